@@ -1,0 +1,197 @@
+"""A vector of `WIDTH` floats as a numba value, with arithmetic, loads and stores.
+
+These are LLVM's portable vector types: the compiler maps them to whatever registers the
+processor has. A scalar operand is repeated across the lanes. Offsets count the elements of a
+C-contiguous array, whatever its shape, and are not bounds-checked.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, models, overload, register_model
+
+WIDTH = 16
+
+_BITS = ir.VectorType(ir.IntType(32), WIDTH)
+_MANTISSA_BITS = 23
+
+
+class Lanes(types.Type):
+    def __init__(self, dtype: types.Float) -> None:
+        self.dtype = dtype
+        super().__init__(name=f"Lanes({dtype})")
+
+
+@register_model(Lanes)
+class _LanesModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, lanes: Lanes) -> None:
+        element = manager.lookup(lanes.dtype).get_value_type()
+        super().__init__(manager, lanes, ir.VectorType(element, WIDTH))
+
+
+def _as_vector(context: Any, builder: Any, value: Any, given: Any, lanes: Lanes) -> Any:
+    if isinstance(given, Lanes):
+        return value
+    empty = ir.Constant(context.get_value_type(lanes), ir.Undefined)
+    scalar = context.cast(builder, value, given, lanes.dtype)
+    first = builder.insert_element(empty, scalar, ir.IntType(32)(0))
+    return builder.shuffle_vector(first, empty, _BITS(None))
+
+
+def _lanewise(emit: Callable[..., Any], *operands: Any) -> Any:
+    """The signature and code of an intrinsic that applies `emit` to its operands as vectors."""
+    lanes = next((operand for operand in operands if isinstance(operand, Lanes)), None)
+    if lanes is None:
+        return None
+
+    def codegen(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        pairs = zip(values, signature.args, strict=True)
+        return emit(builder, *(_as_vector(context, builder, *pair, lanes) for pair in pairs))
+
+    return lanes(*operands), codegen
+
+
+def _llvm(name: str) -> Callable[..., Any]:
+    def emit(builder: Any, *vectors: Any) -> Any:
+        vector = vectors[0].type
+        function = cgutils.get_or_insert_function(
+            builder.module,
+            ir.FunctionType(vector, [vector] * len(vectors)),
+            f"llvm.{name}.v{WIDTH}{vector.element.intrinsic_name}",
+        )
+        return builder.call(function, vectors)
+
+    return emit
+
+
+def _overload_operator(python_operator: Any, instruction: str) -> None:
+    @intrinsic
+    def apply(_: Any, a: Any, b: Any) -> Any:
+        return _lanewise(lambda builder, x, y: getattr(builder, instruction)(x, y), a, b)
+
+    @overload(python_operator, jit_options={"forceinline": True})
+    def select(a, b):  # type: ignore[no-untyped-def]  # numba wants the lambda's exact signature
+        if isinstance(a, Lanes) or isinstance(b, Lanes):
+            return lambda a, b: apply(a, b)
+        return None
+
+
+_overload_operator(operator.add, "fadd")
+_overload_operator(operator.sub, "fsub")
+_overload_operator(operator.mul, "fmul")
+_overload_operator(operator.truediv, "fdiv")
+
+
+@intrinsic
+def fma(_: Any, a: Any, b: Any, c: Any) -> Any:
+    """a * b + c, fused where the processor can."""
+    return _lanewise(_llvm("fmuladd"), a, b, c)
+
+
+@intrinsic
+def sqrt(_: Any, a: Any) -> Any:
+    return _lanewise(_llvm("sqrt"), a)
+
+
+@intrinsic
+def magnitude(_: Any, a: Any) -> Any:
+    return _lanewise(_llvm("fabs"), a)
+
+
+@intrinsic
+def if_less(_: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
+    def emit(builder: Any, x: Any, y: Any, yes: Any, no: Any) -> Any:
+        return builder.select(builder.fcmp_ordered("<", x, y), yes, no)
+
+    return _lanewise(emit, a, b, then, otherwise)
+
+
+@intrinsic
+def exponent(_: Any, a: Any) -> Any:
+    """floor(log2(a)) of positive float32 lanes."""
+
+    def emit(builder: Any, x: Any) -> Any:
+        biased = builder.lshr(builder.bitcast(x, _BITS), _BITS([_MANTISSA_BITS] * WIDTH))
+        return builder.sitofp(builder.sub(biased, _BITS([127] * WIDTH)), x.type)
+
+    return _lanewise(emit, a)
+
+
+@intrinsic
+def mantissa(_: Any, a: Any) -> Any:
+    """a / 2 ** exponent(a), in [1, 2)."""
+
+    def emit(builder: Any, x: Any) -> Any:
+        fraction = builder.and_(builder.bitcast(x, _BITS), _BITS([2**_MANTISSA_BITS - 1] * WIDTH))
+        one = _BITS([127 << _MANTISSA_BITS] * WIDTH)
+        return builder.bitcast(builder.or_(fraction, one), x.type)
+
+    return _lanewise(emit, a)
+
+
+@intrinsic
+def bits_less(_: Any, a: Any, b: Any) -> Any:
+    """An integer whose bit i says whether a < b in lane i."""
+
+    def codegen(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        less = builder.fcmp_ordered("<", values[0], _as_vector(context, builder, values[1], b, a))
+        weights = _BITS([1 << lane for lane in range(WIDTH)])
+        reduce = cgutils.get_or_insert_function(
+            builder.module,
+            ir.FunctionType(_BITS.element, [_BITS]),
+            f"llvm.vector.reduce.or.v{WIDTH}i32",
+        )
+        bits = builder.call(reduce, [builder.select(less, weights, _BITS(None))])
+        return builder.zext(bits, ir.IntType(64))
+
+    return types.int64(a, b), codegen
+
+
+def _address(context: Any, builder: Any, array_type: Any, array: Any, offset: Any) -> Any:
+    data = context.make_array(array_type)(context, builder, array).data
+    vector = context.get_value_type(Lanes(array_type.dtype))
+    return builder.bitcast(builder.gep(data, [offset]), vector.as_pointer())
+
+
+@intrinsic
+def load(_: Any, array: Any, offset: Any) -> Any:
+    def codegen(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.load(_address(context, builder, array, *values), align=4)
+
+    return (Lanes(array.dtype)(array, types.intp), codegen) if array.layout == "C" else None
+
+
+@intrinsic
+def store(_: Any, array: Any, offset: Any, value: Any) -> Any:
+    def codegen(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        builder.store(values[2], _address(context, builder, array, *values[:2]), align=4)
+
+    signature = types.void(array, types.intp, Lanes(array.dtype))
+    return (signature, codegen) if array.layout == "C" else None
+
+
+@intrinsic
+def repeat(_: Any, array: Any, offset: Any) -> Any:
+    """One element of the array in every lane."""
+
+    def codegen(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        data = context.make_array(array)(context, builder, values[0]).data
+        element = builder.load(builder.gep(data, [values[1]]))
+        return _as_vector(context, builder, element, array.dtype, signature.return_type)
+
+    return (Lanes(array.dtype)(array, types.intp), codegen) if array.layout == "C" else None
+
+
+@intrinsic
+def splat(_: Any, value: Any) -> Any:
+    """A number in every lane, as float32."""
+    lanes = Lanes(types.float32)
+
+    def codegen(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return _as_vector(context, builder, values[0], value, lanes)
+
+    return lanes(value), codegen

@@ -1,0 +1,56 @@
+"""Local paths and fsspec URLs, treated alike."""
+
+import os
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+import fsspec
+
+from texpipe.errors import TexpipeError
+
+Location = str | os.PathLike[str]
+
+
+def is_url(location: str) -> bool:
+    return "://" in location
+
+
+def absolute(location: Location) -> str:
+    """A location that means the same on every worker and is safe to record."""
+    text = os.fspath(location).removeprefix("file://")
+    if not is_url(text):
+        return os.path.abspath(Path(text).expanduser())  # noqa: PTH100  (links keep their names)
+    parts = urlsplit(text)
+    if parts.password is not None or parts.query or text.count("@", 0, text.find("/", 9)) > 1:
+        raise TexpipeError(
+            f"A {parts.scheme}:// location holds a password or a query, which would end up in "
+            "logs and results. Give credentials through the environment or fsspec's configuration."
+        )
+    return text.rstrip("/")
+
+
+def filesystem(location: str) -> tuple[Any, str]:
+    """The file system of an absolute location, and the path within it."""
+    if not is_url(location):
+        return fsspec.filesystem("file", auto_mkdir=True), Path(location).as_posix()
+    try:
+        # A cached listing would hide what other processes have written.
+        return fsspec.url_to_fs(location, use_listings_cache=False)
+    except (ImportError, ValueError) as error:
+        raise TexpipeError(f"Cannot open {location}: {error}") from error
+
+
+def read_bytes(location: str) -> bytes:
+    files, path = filesystem(location)
+    return files.cat_file(path)
+
+
+def write_bytes(location: str, content: bytes) -> None:
+    files, path = filesystem(location)
+    files.pipe_file(path, content)
+
+
+def is_relative(location: Location) -> bool:
+    text = os.fspath(location).removeprefix("file://")
+    return not is_url(text) and not Path(text).expanduser().is_absolute()

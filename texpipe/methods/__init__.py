@@ -1,0 +1,1 @@
+"""Arrays in, arrays out. A method is one module and one line in `table`."""

@@ -1,0 +1,24 @@
+"""Jet textons (Roy et al. 2019)."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from pydantic import Field
+
+from texpipe.methods.jets import COMPONENTS, JetFilters
+from texpipe.methods.picture import Picture
+from texpipe.methods.textons import Dictionary
+
+
+class JetTexton(Dictionary):
+    sigma: float = Field(0.5, ge=0.1, le=64, description="Scale of the Gaussian, in pixels")
+    support: int = Field(
+        49, ge=0, le=1001, description="Window over which the zero-order filter has zero mean"
+    )
+
+    @property
+    def components(self) -> Sequence[str]:
+        return COMPONENTS
+
+    def responses(self, picture: Picture) -> Iterator[np.ndarray]:
+        return JetFilters(self.sigma, self.support).strips(picture)

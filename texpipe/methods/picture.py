@@ -1,0 +1,97 @@
+"""The one form in which methods see an image."""
+
+import hashlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+LUMA = np.array([0.299, 0.587, 0.114], np.float32)
+STRIP_PIXELS = 1 << 20
+
+
+@dataclass(frozen=True)
+class Picture:
+    """Pixels shaped (height, width, bands), in their own type. Three bands are red, green, blue.
+
+    `white` is the value of full intensity. `mask` is True where a pixel counts, or None if all do.
+    """
+
+    pixels: np.ndarray
+    white: float
+    mask: np.ndarray | None = None
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.pixels.shape[0], self.pixels.shape[1]
+
+    @property
+    def bands(self) -> int:
+        return self.pixels.shape[2]
+
+    @property
+    def inside(self) -> int:
+        """How many pixels count."""
+        return self.shape[0] * self.shape[1] if self.mask is None else int(self.mask.sum())
+
+    def digest(self) -> str:
+        """Identifies the picture by its content."""
+        digest = hashlib.sha256(
+            f"{self.pixels.shape}{self.pixels.dtype.str}{self.white:g}".encode()
+        )
+        for array in (self.pixels, self.mask):
+            if array is not None:
+                digest.update(np.ascontiguousarray(array).data)
+        return digest.hexdigest()[:32]
+
+    def crop(self, rows: slice, columns: slice = slice(None)) -> "Picture":
+        mask = None if self.mask is None else self.mask[rows, columns]
+        return Picture(self.pixels[rows, columns], self.white, mask)
+
+    def grey(self) -> np.ndarray:
+        """Intensity as float32, 1 at white: the luma of colour, or else the mean of the bands."""
+        weights = LUMA if self.bands == 3 else np.full(self.bands, 1 / self.bands, np.float32)
+        grey = np.divide(self.pixels[..., 0], self.white / float(weights[0]), dtype=np.float32)
+        for band in range(1, self.bands):
+            scale = self.white / float(weights[band])
+            grey += np.divide(self.pixels[..., band], scale, dtype=np.float32)
+        return grey
+
+    def strips(self, halo: int = 0) -> Iterator[tuple["Picture", slice]]:
+        """Runs of rows of bounded size, each with `halo` rows around it and its own rows in it."""
+        height, width = self.shape
+        step = max(STRIP_PIXELS // width, 4 * halo, 1)
+        for top in range(0, height, step):
+            first, bottom = max(top - halo, 0), min(top + step, height)
+            yield self.crop(slice(first, bottom + halo)), slice(top - first, bottom - first)
+
+    def grey_moments(self) -> tuple[float, float]:
+        """The mean and standard deviation of the intensity of the pixels that count."""
+        count, total, squares, origin = 0, 0.0, 0.0, None
+        for strip, _ in self.strips():
+            values = strip.grey().ravel() if strip.mask is None else strip.grey()[strip.mask]
+            if values.size:
+                # Measuring from one of the values keeps a flat image's deviation exactly zero.
+                origin = float(values[0]) if origin is None else origin
+                offsets = np.subtract(values, origin, dtype=np.float64)
+                count, total = count + values.size, total + offsets.sum()
+                squares += np.einsum("i,i", offsets, offsets)
+        if origin is None:
+            return 0.0, 0.0
+        return origin + float(total / count), max(squares / count - (total / count) ** 2, 0) ** 0.5
+
+    def standardised(self, halo: int) -> Iterator[tuple[np.ndarray, slice, np.ndarray | None]]:
+        """Grey strips of mean 0 and deviation 1 overall, with their own rows and those rows' mask.
+
+        Pixels outside the mask are set to the mean, so that their values influence nothing.
+        """
+        mean, deviation = self.grey_moments()
+        for strip, rows in self.strips(halo):
+            grey = strip.grey()
+            grey -= np.float32(mean)
+            grey /= np.float32(deviation or 1)
+            if strip.mask is None:
+                yield grey, rows, None
+            else:
+                grey[~strip.mask] = 0
+                yield grey, rows, strip.mask[rows]

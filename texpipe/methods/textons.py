@@ -1,0 +1,113 @@
+"""Learned dictionaries: textons of any filter bank, and histograms of the nearest texton."""
+
+import math
+from abc import abstractmethod
+from collections.abc import Iterable, Iterator, Sequence
+from typing import ClassVar, Literal
+
+import numpy as np
+from pydantic import Field, PositiveInt
+
+from texpipe.methods.base import Arrays, Features
+from texpipe.methods.picture import Picture
+
+# Sorting pixels into cells pays once they meet about this many textons, over all dictionaries.
+PRUNE_FROM_TEXTONS = 400
+# The more pixels are sorted together, the smaller the cells and the fewer textons each meets.
+GROUP_PIXELS = 600_000
+
+
+class Dictionary(Features):
+    """A filter bank in front of per-class K-means. A subclass supplies `responses`."""
+
+    k: int = Field(12, ge=1, le=1000, description="Textons a class")
+    sample: PositiveInt | Literal["all"] = Field(
+        20_000, description="Pixels a class that K-means sees, or `all`"
+    )
+    iterations: PositiveInt = Field(1, description="dask-ml iterations after the quick start")
+    histogram: Literal["sqrt", "plain"] = Field(
+        "sqrt", description="Whether the classifier sees the square roots of the frequencies"
+    )
+
+    late_settings: ClassVar[frozenset[str]] = frozenset({"histogram"})
+
+    @property
+    @abstractmethod
+    def components(self) -> Sequence[str]:
+        """The name of each filter."""
+
+    @abstractmethod
+    def responses(self, picture: Picture) -> Iterator[np.ndarray]:
+        """float32 responses of the pixels that count, in pieces shaped (filters, pixels)."""
+
+    def sampled_responses(self, picture: Picture, count: int, seed: int) -> np.ndarray:
+        """Up to `count` distinct, evenly spread pixels. A smaller count gives a prefix."""
+        total = picture.inside
+        stride = round(total * (math.sqrt(5) - 1) / 2)
+        while math.gcd(stride, total) != 1:
+            stride += 1
+        wanted = (seed % total + stride * np.arange(min(count, total))) % total
+        sample = np.empty((len(self.components), len(wanted)), np.float32)
+        first = 0
+        for piece in self.responses(picture):
+            here = (wanted >= first) & (wanted < first + piece.shape[1])
+            sample[:, here] = piece[:, wanted[here] - first]
+            first += piece.shape[1]
+        return sample
+
+    def counts(self, pictures: Sequence[Picture], dictionaries: np.ndarray) -> np.ndarray:
+        """Pixels nearest to each texton, shaped (dictionaries, pictures, textons)."""
+        pieces = (
+            (owner, piece)
+            for owner, picture in enumerate(pictures)
+            for piece in self.responses(picture)
+        )
+        return count_nearest(pieces, len(pictures), dictionaries)
+
+    def transform(self, learned: Arrays, vectors: np.ndarray) -> np.ndarray:
+        shares = frequencies(vectors)
+        return np.sqrt(shares) if self.histogram == "sqrt" else shares
+
+
+def frequencies(counts: np.ndarray) -> np.ndarray:
+    return counts / counts.sum(axis=-1, keepdims=True)
+
+
+def nearest_texton(points: np.ndarray, textons: np.ndarray) -> np.ndarray:
+    """For points shaped (filters, n), the index of the nearest row of `textons`."""
+    from texpipe.kernels import nearest
+
+    points = np.ascontiguousarray(points)
+    rows = nearest.score_rows(textons)
+    return nearest.nearest(points, rows, tuple(range(len(points))))
+
+
+def count_nearest(
+    pieces: Iterable[tuple[int, np.ndarray]], owners: int, dictionaries: np.ndarray
+) -> np.ndarray:
+    """Count each owner's points by nearest texton. `dictionaries` is (n, textons, filters)."""
+    from texpipe.kernels import nearest
+
+    count, textons, filters = dictionaries.shape
+    counts = np.zeros((count, owners, textons), np.int32)
+    rows = np.array([nearest.score_rows(dictionary) for dictionary in dictionaries])
+    kernel = nearest.count_pruned if count * textons >= PRUNE_FROM_TEXTONS else nearest.count_plain
+    for group in _groups(pieces, GROUP_PIXELS if kernel is nearest.count_pruned else 0):
+        points = np.concatenate([piece for _, piece in group], axis=1)
+        owner = np.repeat([owner for owner, _ in group], [piece.shape[1] for _, piece in group])
+        kernel(np.ascontiguousarray(points), owner, rows, counts, tuple(range(filters)))
+    return counts
+
+
+def _groups(
+    pieces: Iterable[tuple[int, np.ndarray]], pixels: int
+) -> Iterator[list[tuple[int, np.ndarray]]]:
+    group, held = [], 0
+    for owner, piece in pieces:
+        group.append((owner, piece))
+        held += piece.shape[1]
+        if held > pixels:
+            yield group
+            group, held = [], 0
+    if held:
+        yield group
