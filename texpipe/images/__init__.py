@@ -1,0 +1,1 @@
+"""Finding, labelling and decoding the user's files."""

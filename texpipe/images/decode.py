@@ -1,0 +1,145 @@
+"""From a file and its mask to the pictures that it stands for."""
+
+import hashlib
+import io
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import IO
+
+import numpy as np
+
+from texpipe.images.formats import read_pages
+from texpipe.images.options import ImageOptions
+from texpipe.images.raster import Page
+from texpipe.locations import filesystem, is_url
+from texpipe.methods.picture import Picture
+
+_BUFFERED_BYTES = 64 * 2**20
+
+
+@contextmanager
+def _opened(location: str) -> Iterator[IO[bytes]]:
+    """A small file is read once, so that what is hashed is what is decoded."""
+    if is_url(location):
+        files, path = filesystem(location)
+        opener = files.open(path, "rb")
+    else:
+        opener = Path(location).open("rb")  # noqa: SIM115
+    with opener as stream:
+        size = stream.seek(0, os.SEEK_END)
+        stream.seek(0)
+        yield io.BytesIO(stream.read()) if size <= _BUFFERED_BYTES else stream
+
+
+def _digest(streams: list[IO[bytes]], salt: str) -> str:
+    digest = hashlib.sha256(salt.encode())
+    for stream in streams:
+        stream.seek(0)
+        digest.update(hashlib.file_digest(stream, "sha256").digest())  # type: ignore[arg-type]
+    return digest.hexdigest()[:32]
+
+
+def file_key(location: str, mask: str, salt: str) -> str:
+    """Identifies a file's and its mask's content: names, sizes and times can all mislead."""
+    with ExitStack() as stack:
+        return _digest([stack.enter_context(_opened(at)) for at in (location, mask) if at], salt)
+
+
+def decode_file(
+    location: str, mask: str, options: ImageOptions, salt: str
+) -> tuple[str, dict[str, Picture]]:
+    """The file's key, and its pictures by the part of the file that each is."""
+    with ExitStack() as stack:
+        streams = [stack.enter_context(_opened(at)) for at in (location, mask) if at]
+        key = _digest(streams, salt)
+        pages = _arrange(read_pages(streams[0]), options)
+        if mask:
+            _apply_mask(pages, streams[1])
+        if not all(isinstance(s, io.BytesIO) for s in streams) and key != _digest(streams, salt):
+            raise ValueError("it changed while it was being read")
+    pictures = {}
+    for number, page in enumerate(pages):
+        part = f"#page{number}" if len(pages) > 1 else ""
+        whole = _picture(page, options)
+        if options.tile is None:
+            pictures[part] = _plain(whole)
+        else:
+            pictures |= {part + place: tile for place, tile in _tiles(whole, options.tile)}
+    if not pictures:
+        raise ValueError(f"no tile of {options.tile} pixels fits in it")
+    return key, pictures
+
+
+def _arrange(pages: list[Page], options: ImageOptions) -> list[Page]:
+    if len(pages) == 1 or options.pages == "images":
+        return pages
+    if options.pages is None:
+        raise ValueError(f"it has {len(pages)} pages; set images.pages to `bands` or `images`")
+    if len({(page.pixels.shape[:2], page.white) for page in pages}) > 1:
+        raise ValueError("its pages differ in size or depth, so they cannot be bands")
+    masks = [page.mask for page in pages if page.mask is not None]
+    pixels = np.concatenate([_without_equal_colours(page.pixels) for page in pages], axis=2)
+    return [Page(pixels, pages[0].white, np.all(masks, axis=0) if masks else None)]
+
+
+def _apply_mask(pages: list[Page], stream: IO[bytes]) -> None:
+    try:
+        mask, *more = read_pages(stream)
+    except Exception as error:
+        raise ValueError(f"its mask cannot be read: {error}") from error
+    if more:
+        raise ValueError("its mask has several pages")
+    values = np.nan_to_num(mask.pixels).max(axis=2)
+    if mask.mask is not None:
+        values = values * mask.mask
+    # Half of the mask's own top value serves 0/1, 0/255 and masks that were saved as JPEG.
+    inside = values > values.max() / 2
+    for page in pages:
+        if inside.shape != page.pixels.shape[:2]:
+            raise ValueError(f"its mask is shaped {inside.shape}, and it {page.pixels.shape[:2]}")
+        page.mask = inside if page.mask is None else inside & page.mask
+
+
+def _picture(page: Page, options: ImageOptions) -> Picture:
+    pixels, mask = page.pixels, page.mask
+    if options.bands is not None:
+        count = pixels.shape[2]
+        # A grey file among colour ones has its value in each of the three.
+        if max(options.bands) >= (3 if count == 1 else count):
+            raise ValueError(f"it has {count} bands, so it has no band {max(options.bands)}")
+        pixels = pixels if count == 1 else pixels[..., list(options.bands)]
+    if pixels.dtype.kind == "f":
+        finite = np.isfinite(pixels).all(axis=2)
+        mask = finite if mask is None else mask & finite
+    if mask is not None and not mask.any():
+        raise ValueError("every pixel is masked, transparent or NaN")
+    return Picture(pixels, options.white or page.white, mask)
+
+
+def _tiles(picture: Picture, side: int) -> Iterator[tuple[str, Picture]]:
+    height, width = picture.shape
+    for top in range(0, height - side + 1, side):
+        for left in range(0, width - side + 1, side):
+            tile = picture.crop(slice(top, top + side), slice(left, left + side))
+            if 2 * tile.inside >= side * side:
+                yield f"#y{top}x{left}", _plain(tile)
+
+
+def _plain(picture: Picture) -> Picture:
+    """One form for each picture, so that equal pictures have equal bytes."""
+    pixels, mask = picture.pixels, picture.mask
+    if mask is not None and mask.all():
+        mask = None
+    if mask is not None:
+        pixels = np.where(mask[..., None], pixels, pixels.dtype.type(0))
+    return Picture(np.ascontiguousarray(_without_equal_colours(pixels)), picture.white, mask)
+
+
+def _without_equal_colours(pixels: np.ndarray) -> np.ndarray:
+    # One row settles nearly every real colour image.
+    parts = (pixels[len(pixels) // 2], pixels)
+    if pixels.shape[2] == 3 and all((part == part[..., :1]).all() for part in parts):
+        return pixels[..., :1]
+    return pixels

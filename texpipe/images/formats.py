@@ -1,0 +1,95 @@
+"""A file's bytes as pages. The content, not the extension, picks the decoder."""
+
+import math
+from typing import IO
+
+import numpy as np
+from PIL import ExifTags, Image, ImageSequence, UnidentifiedImageError
+
+from texpipe.images.options import MAX_PIXELS
+from texpipe.images.raster import Page, check_size, page_of, upright
+
+_PILLOW_FORMATS = ("PNG", "JPEG", "BMP", "GIF", "WEBP", "SUN")
+_PNG_DEPTH_BYTE = 24
+_PNG_MAGIC = b"\x89PNG"
+
+# Pillow's own limit is below the size of an ordinary scan.
+if Image.MAX_IMAGE_PIXELS is not None:
+    Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS)
+
+
+def read_pages(stream: IO[bytes]) -> list[Page]:
+    stream.seek(0)
+    head = stream.read(_PNG_DEPTH_BYTE + 1)
+    stream.seek(0)
+    if head.startswith((b"II", b"MM")):
+        from texpipe.images.tiff import read_tiff
+
+        return read_tiff(stream)
+    if head.startswith(b"\x93NUMPY"):
+        return _read_npy(stream)
+    if head[:1] == b"P" and head[1:2] in b"123456":
+        return _read_pnm(stream)
+    try:
+        image = Image.open(stream, formats=_PILLOW_FORMATS)
+    except UnidentifiedImageError:
+        raise ValueError(
+            "it is not an image in a known format" if head else "it is empty"
+        ) from None
+    except Image.DecompressionBombError:
+        raise ValueError(f"it has more pixels than the limit of {MAX_PIXELS:,}") from None
+    # A camera's MPO file is a JPEG followed by previews or depth maps.
+    frames = 1 if image.format == "MPO" else getattr(image, "n_frames", 1)
+    check_size(image.width * image.height * frames, len(image.getbands()))
+    if frames > 1:
+        return [_pillow_page(frame) for frame in ImageSequence.Iterator(image)]
+    if head.startswith(_PNG_MAGIC) and head[_PNG_DEPTH_BYTE] == 16:
+        return [_deep_png_page(image, stream)]
+    return [_pillow_page(image)]
+
+
+def _orientation(image: Image.Image) -> int:
+    return image.getexif().get(ExifTags.Base.Orientation, 1)
+
+
+def _pillow_page(image: Image.Image) -> Page:
+    orientation, alpha = _orientation(image), image.has_transparency_data
+    mode = "RGBA" if alpha else "L" if image.mode in ("1", "L") else "RGB"
+    pixels = np.asarray(image if image.mode == mode else image.convert(mode))
+    return page_of(upright(pixels, orientation), alpha=alpha)
+
+
+def _deep_png_page(image: Image.Image, stream: IO[bytes]) -> Page:
+    """Pillow would drop the low byte of 16-bit colour."""
+    import imagecodecs
+
+    orientation = _orientation(image)
+    stream.seek(0)
+    pixels = np.atleast_3d(imagecodecs.png_decode(stream.read()))
+    return page_of(upright(pixels, orientation), alpha=pixels.shape[2] in (2, 4))
+
+
+def _read_pnm(stream: IO[bytes]) -> list[Page]:
+    """Pillow would rescale the values, and cut deep colour to 8 bits."""
+    from netpbmfile import NetpbmFile
+
+    with NetpbmFile(stream) as file:
+        check_size(file.width * file.height, file.depth * file.dtype.itemsize)
+        frames = file.asarray().reshape(-1, file.height, file.width, file.depth)
+        if file.magicnumber in ("P1", "P4"):
+            return [page_of(frame == 0) for frame in frames]
+        return [page_of(frame, file.maxval) for frame in frames]
+
+
+def _read_npy(stream: IO[bytes]) -> list[Page]:
+    npy = np.lib.format
+    first_version = npy.read_magic(stream) == (1, 0)
+    read_header = npy.read_array_header_1_0 if first_version else npy.read_array_header_2_0
+    shape, _, dtype = read_header(stream)
+    if len(shape) not in (2, 3) or 0 in shape:
+        raise ValueError(f"its shape is {shape}, not (height, width) or (height, width, bands)")
+    check_size(shape[0] * shape[1], math.prod(shape[2:]) * dtype.itemsize)
+    stream.seek(0)
+    array = np.load(stream, allow_pickle=False)
+    stacked = len(shape) == 3 and shape[0] <= 16 < shape[2] and shape[0] < shape[1]
+    return [page_of(plane) for plane in array] if stacked else [page_of(array)]

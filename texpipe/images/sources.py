@@ -1,0 +1,96 @@
+"""Any source, as a listing of labelled files."""
+
+import posixpath
+from typing import Any
+
+from texpipe.errors import TexpipeError, some
+from texpipe.images import manifest, outex
+from texpipe.images.arrays import Images, list_arrays
+from texpipe.images.layouts import apply_pattern, list_folders
+from texpipe.images.listing import Listing, printable
+from texpipe.images.options import MAX_CLASSES, ImageOptions
+from texpipe.images.tree import ARCHIVE_SUFFIXES, Tree, archive_tree, folder_tree
+from texpipe.locations import absolute, filesystem
+
+Source = str | Images
+
+
+def as_source(source: Any) -> Source:
+    """A path, URL, `Images` or xarray object, in the form that the pipeline takes."""
+    if isinstance(source, Images):
+        return source
+    if hasattr(source, "dims"):
+        return Images.from_xarray(source)
+    if not isinstance(source, str) and not hasattr(source, "__fspath__"):
+        raise TexpipeError("Give arrays as texpipe.Images(arrays, labels).")
+    location = absolute(source)
+    files, path = filesystem(location)
+    if not files.exists(path):
+        raise TexpipeError(f"There is no folder or file {location}.")
+    return location
+
+
+def source_name(source: Source) -> str:
+    return source.name if isinstance(source, Images) else printable(source)
+
+
+def list_source(source: Source, options: ImageOptions, scratch: str) -> Listing:
+    """List a source. Archives and arrays are spooled under `scratch`."""
+    listing = _list(source, options, scratch)
+    name = source_name(source)
+    if unlabelled := [entry.path for entry in listing.entries if not entry.label]:
+        raise TexpipeError(f"{name} has no label for {some(unlabelled)}.")
+    classes = len({entry.label for entry in listing.entries})
+    if classes > MAX_CLASSES:
+        raise TexpipeError(f"{name} has {classes:,} classes; the limit is {MAX_CLASSES:,}.")
+    listing.passed_over = sorted(map(printable, listing.passed_over))
+    return listing
+
+
+def _list(source: Source, options: ImageOptions, scratch: str) -> Listing:
+    if isinstance(source, Images):
+        return list_arrays(source, scratch)
+    files, path = filesystem(source)
+    if files.isdir(path):
+        tree = folder_tree(source)
+        parent, folder = posixpath.split(source)
+        if "" in outex.problems(tree) and files.exists(f"{posixpath.dirname(path)}/problems.txt"):
+            return outex.list_problem(folder_tree(parent), folder)
+        return _list_tree(tree, options)
+    if source.lower().endswith(ARCHIVE_SUFFIXES):
+        return _list_archive(archive_tree(source, scratch), options)
+    if source.lower().endswith(manifest.MANIFEST_SUFFIXES):
+        text = manifest.read_text(source, source)
+        listing = manifest.list_manifest(text, source, manifest.beside(source), ("path", "label"))
+        apply_pattern(listing, options)
+        return listing
+    raise TexpipeError(f"{source} is not a folder, a CSV manifest, or a zip or tar archive.")
+
+
+def _list_tree(tree: Tree, options: ImageOptions) -> Listing:
+    if outex.is_suite(tree):
+        return outex.list_problem(tree, outex.problems(tree)[0])
+    return list_folders(tree, options)
+
+
+def _list_archive(tree: Tree, options: ImageOptions) -> Listing:
+    """A manifest inside an archive cannot be named from outside, so it is looked for."""
+    texts = {
+        path: manifest.read_text(location, f"{path} in {tree.name}")
+        for path, location in tree.files.items()
+        if path.lower().endswith((".csv", ".tsv"))
+    }
+    found = [path for path, text in texts.items() if manifest.has_header(text)]
+    if not found:
+        return _list_tree(tree, options)
+    if len(found) > 1:
+        raise TexpipeError(f"{tree.name} holds several manifests: {some(found)}. Keep one.")
+
+    def locate(path: str) -> str:
+        member = posixpath.normpath(posixpath.join(posixpath.dirname(found[0]), path))
+        return tree.files.get(member, f"{tree.name}/{member}")
+
+    name = f"{found[0]} in {tree.name}"
+    listing = manifest.list_manifest(texts[found[0]], name, locate, ("path", "label"))
+    apply_pattern(listing, options)
+    return listing

@@ -1,0 +1,105 @@
+"""What a TIFF's samples mean."""
+
+import re
+from collections.abc import Iterator
+from typing import IO, Any
+
+import numpy as np
+import tifffile
+from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
+
+from texpipe.images.raster import Page, check_size, page_of, upright
+
+_CAMERA_WHITES = (2**10 - 1, 2**12 - 1, 2**14 - 1)
+_JPEG = (COMPRESSION.JPEG, COMPRESSION.OJPEG)
+
+
+def read_tiff(stream: IO[bytes]) -> list[Page]:
+    with tifffile.TiffFile(stream) as tiff:
+        full = [series for series in tiff.series if not series.keyframe.is_reduced] or tiff.series
+        if not full:
+            raise ValueError("it holds no image")
+        for series in full:
+            bands = series.sizes.get("sample", 1) * series.sizes.get("channel", 1)
+            check_size(series.size // bands * len(full), bands * series.dtype.itemsize)
+            _check_complete(series, tiff.filehandle.size)
+        bits = re.search(r'SignificantBits="(\d+)"', tiff.ome_metadata or "")
+        pages = [
+            _page(pixels, series.keyframe, int(bits[1]) if bits else None)
+            for series in full
+            if not series.keyframe.is_mask
+            for pixels in _planes(series)
+        ]
+        for series in full:
+            if series.keyframe.is_mask:
+                pages[0].mask = series.asarray() > 0
+        return pages
+
+
+def _check_complete(series: Any, file_size: int) -> None:
+    """tifffile fills missing pages and strips with zeros."""
+    for page in series:
+        if page is None or any(
+            offset + count > file_size
+            for offset, count in zip(page.dataoffsets, page.databytecounts, strict=True)
+        ):
+            raise ValueError("it is cut short")
+
+
+def _planes(series: Any) -> Iterator[np.ndarray]:
+    """Arrays shaped (height, width, bands). Channels and samples are bands; the rest are pages."""
+    axes = series.get_axes(False)
+    data = series.asarray(maxworkers=1).reshape(series.get_shape(False))
+    inner = [axes.index(axis) for axis in "YXCS" if axis in axes]
+    data = np.moveaxis(data, inner, range(-len(inner), 0))
+    for index in np.ndindex(data.shape[: -len(inner)]):
+        yield data[index].reshape(*data[index].shape[:2], -1)
+
+
+def _page(pixels: np.ndarray, tags: Any, significant_bits: int | None) -> Page:
+    pixels = upright(pixels, int(tags.tags.valueof("Orientation", 1)))
+    white = None
+    if pixels.dtype.kind == "u":
+        # MaxSampleValue is often just the brightest pixel; only a camera's range is a scale.
+        stated = np.max(tags.tags.valueof("MaxSampleValue", 0))
+        white = (
+            stated
+            if stated in _CAMERA_WHITES
+            else 2 ** (significant_bits or tags.bitspersample) - 1
+        )
+    extra = tags.extrasamples[-1] if tags.extrasamples else EXTRASAMPLE.UNSPECIFIED
+    page = page_of(pixels, white, alpha=extra != EXTRASAMPLE.UNSPECIFIED)
+    if extra == EXTRASAMPLE.ASSOCALPHA:
+        opacity = np.where(pixels[..., -1:] > 0, pixels[..., -1:] / page.white, 1)
+        page.pixels = _like(page.pixels / opacity, page)
+    if (nodata := tags.tags.valueof("GDAL_NODATA")) is not None:
+        valid = (page.pixels != float(nodata)).any(axis=2)
+        page.mask = valid if page.mask is None else valid & page.mask
+
+    meaning = tags.photometric
+    if meaning == PHOTOMETRIC.MINISWHITE:
+        page.pixels = page.pixels.dtype.type(page.white) - page.pixels
+    elif meaning == PHOTOMETRIC.PALETTE:
+        return Page(*_look_up(pixels[..., 0], tags.colormap), page.mask)
+    elif meaning == PHOTOMETRIC.SEPARATED and page.pixels.shape[2] == 4:
+        light = page.white - page.pixels.astype(np.float32)
+        page.pixels = _like(light[..., :3] * light[..., 3:] / page.white, page)
+    elif meaning not in (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.RGB) and not (
+        meaning == PHOTOMETRIC.YCBCR and tags.compression in _JPEG
+    ):
+        raise ValueError(f"its colour space, {PHOTOMETRIC(meaning).name}, is not supported")
+    return page
+
+
+def _like(values: np.ndarray, page: Page) -> np.ndarray:
+    rounded = values if page.pixels.dtype.kind == "f" else np.rint(values).clip(0, page.white)
+    return rounded.astype(page.pixels.dtype)
+
+
+def _look_up(indices: np.ndarray, colormap: np.ndarray) -> tuple[np.ndarray, float]:
+    """A palette has 16 bits. Writers widen 8-bit colours by a factor of 257, 256 or 1."""
+    indices = indices.astype(np.uint8) if indices.dtype == bool else indices
+    for factor in (257, 256, 1):
+        if not (colormap % factor).any() and colormap.max() <= 255 * factor:
+            return (colormap.T // factor).astype(np.uint8)[indices], 255.0
+    return colormap.T[indices], 65535.0
