@@ -1,0 +1,1 @@
+"""The store's layout, keys and commits. storage/README.md describes the format."""

@@ -1,0 +1,113 @@
+"""Writing and opening the xarray datasets that users keep."""
+
+import json
+import uuid
+import warnings
+from pathlib import Path
+from typing import Any
+
+import xarray as xr
+from zarr.storage import MemoryStore
+
+from texpipe.errors import TexpipeError
+from texpipe.locations import filesystem, is_url
+from texpipe.store.records import FORMAT_VERSION, check_format
+
+ROOT = "zarr.json"
+# On an object store, which cannot rename, this marks a dataset that is being written.
+_UNFINISHED = "texpipe-unfinished"
+
+
+def format_attributes(kind: str) -> dict[str, Any]:
+    return {"texpipe_kind": kind, "format_version": FORMAT_VERSION}
+
+
+def serialise(dataset: xr.Dataset) -> dict[str, bytes]:
+    """The files of a zarr dataset with consolidated metadata."""
+    buffers: dict[str, Any] = {}
+    with warnings.catch_warnings():
+        # zarr warns of consolidating in format 3, and a bare open_zarr warns without it.
+        warnings.filterwarnings("ignore", message="Consolidated metadata")
+        dataset.to_zarr(MemoryStore(buffers), mode="w", zarr_format=3, consolidated=True)
+    return {name: buffer.to_bytes() for name, buffer in buffers.items()}
+
+
+def read_root(location: str) -> dict[str, Any]:
+    """A dataset's root metadata, or nothing if there is none."""
+    files, path = filesystem(location)
+    try:
+        return json.loads(files.cat_file(f"{path}/{ROOT}"))
+    except (FileNotFoundError, NotADirectoryError, ValueError):
+        return {}
+
+
+def check_replaceable(location: str, kind: str) -> None:
+    """Refuse a destination that holds anything but one of our datasets of this kind."""
+    files, path = filesystem(location)
+    if not files.exists(path):
+        return
+    if files.isdir(path):
+        names = {name.rstrip("/").rpartition("/")[2] for name in files.ls(path, detail=False)}
+        root = read_root(location)
+        ours = root.get("attributes", {}).get("texpipe_kind") == kind
+        members = set((root.get("consolidated_metadata") or {}).get("metadata", ()))
+        added = names - members - {ROOT, ".DS_Store"}
+        if not names or _UNFINISHED in names or (ours and not added):
+            return
+    raise TexpipeError(
+        f"{location} exists and is not just a texpipe {kind}, so it is not replaced. "
+        "Choose another path, or remove it."
+    )
+
+
+def check_writable(location: str) -> None:
+    """Find out now, not after the work."""
+    files, path = filesystem(location)
+    probe = _sibling(path)
+    try:
+        files.pipe_file(probe, b"")
+        files.rm_file(probe)
+    except OSError as error:
+        raise TexpipeError(f"Cannot write {location}: {error.strerror or error}.") from error
+
+
+def publish(contents: dict[str, bytes], location: str, kind: str) -> None:
+    """Write a dataset so that it opens whole or not at all."""
+    check_replaceable(location, kind)
+    files, path = filesystem(location)
+    if is_url(location):
+        files.pipe_file(f"{path}/{_UNFINISHED}", b"")
+        old = [name for name in files.find(path) if not name.endswith(_UNFINISHED)]
+        if old:
+            files.rm(f"{path}/{ROOT}")
+            files.rm(old)
+        files.pipe({f"{path}/{name}": data for name, data in contents.items() if name != ROOT})
+        files.pipe_file(f"{path}/{ROOT}", contents[ROOT])
+        files.rm_file(f"{path}/{_UNFINISHED}")
+        return
+    new, previous = _sibling(path), _sibling(path)
+    try:
+        files.pipe({f"{new}/{name}": data for name, data in contents.items()})
+        if files.exists(path):
+            Path(path).rename(previous)
+        Path(new).rename(path)
+    finally:
+        if files.exists(previous) and not files.exists(path):
+            Path(previous).rename(path)
+        for leftover in (new, previous):
+            if files.exists(leftover):
+                files.rm(leftover, recursive=True)
+
+
+def _sibling(path: str) -> str:
+    folder, _, name = path.rpartition("/")
+    return f"{folder}/.{name}.{uuid.uuid4().hex}"
+
+
+def open_dataset(location: str, kind: str) -> xr.Dataset:
+    attributes = read_root(location).get("attributes", {})
+    if attributes.get("texpipe_kind") != kind:
+        raise TexpipeError(f"{location} is not a texpipe {kind}.")
+    check_format(attributes["format_version"], location)
+    options = {"use_listings_cache": False} if is_url(location) else None
+    return xr.open_zarr(location, chunks=None, storage_options=options)

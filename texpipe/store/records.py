@@ -1,0 +1,123 @@
+"""The store: records that are keyed by what they were made from, and appear whole or not at all."""
+
+import hashlib
+import io
+import json
+import uuid
+import zipfile
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from texpipe.errors import StoreDamagedError, TexpipeError
+from texpipe.images.tree import STORE_MARKER
+from texpipe.locations import Location, absolute, filesystem
+
+FORMAT_VERSION = 1
+
+
+def make_key(*inputs: Any) -> str:
+    return hashlib.sha256(json.dumps(inputs, sort_keys=True).encode()).hexdigest()[:32]
+
+
+def check_format(version: int, what: str) -> None:
+    if version > FORMAT_VERSION:
+        raise TexpipeError(
+            f"{what} has format {version}, from a newer texpipe; this one reads up to format "
+            f"{FORMAT_VERSION}. Upgrade texpipe."
+        )
+
+
+@dataclass(frozen=True)
+class Record:
+    arrays: dict[str, np.ndarray]
+    facts: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Store:
+    url: str
+
+    @classmethod
+    def open(cls, location: Location) -> "Store":
+        """Open a store, creating it in a new or empty folder."""
+        store = cls(absolute(location))
+        marker = store.path(STORE_MARKER)
+        if not store.files.exists(marker):
+            # Another run may be creating the same store, so look for the marker once more.
+            strangers = [name for name in store.names("") if not name.startswith(".")]
+            if strangers and not store.files.exists(marker):
+                raise TexpipeError(f"{store.url} is not a texpipe store, and is not empty.")
+            store.put(STORE_MARKER, json.dumps({"format_version": FORMAT_VERSION}).encode())
+        try:
+            version = json.loads(store.files.cat_file(marker))["format_version"]
+        except (ValueError, KeyError) as error:
+            raise TexpipeError(f"{store.location(STORE_MARKER)} is damaged.") from error
+        check_format(version, f"The store {store.url}")
+        return store
+
+    @property
+    def files(self) -> Any:
+        return filesystem(self.url)[0]
+
+    def location(self, name: str) -> str:
+        return f"{self.url}/{name}"
+
+    def path(self, name: str) -> str:
+        return filesystem(self.location(name))[1]
+
+    def names(self, folder: str) -> list[str]:
+        try:
+            paths = self.files.ls(self.path(folder), detail=False)
+        except FileNotFoundError:
+            return []
+        return sorted(path.rstrip("/").rpartition("/")[2] for path in paths)
+
+    def put(self, name: str, content: bytes) -> None:
+        """Write a file so that no reader ever sees a part of it."""
+        folder, _, _ = self.path(name).rpartition("/")
+        partial = f"{folder}/.{uuid.uuid4().hex}"
+        self.files.pipe_file(partial, content)
+        self.files.mv(partial, self.path(name))
+
+    def remove(self, name: str) -> None:
+        with suppress(FileNotFoundError):
+            self.files.rm(self.path(name), recursive=True)
+
+    def keys(self, kind: str) -> set[str]:
+        """The committed records of a kind."""
+        return {name[:-4] for name in self.names(f"cache/{kind}") if name.endswith(".npz")}
+
+    def has(self, kind: str, key: str) -> bool:
+        return self.files.exists(self.path(record_name(kind, key)))
+
+    def write(self, kind: str, key: str, arrays: dict[str, np.ndarray], **facts: Any) -> None:
+        buffer = io.BytesIO()
+        everything: dict[str, Any] = {**arrays, "facts": np.bytes_(json.dumps(facts))}
+        np.savez(buffer, **everything)
+        self.put(record_name(kind, key), buffer.getvalue())
+
+    def read(self, kind: str, key: str) -> Record:
+        try:
+            content = self.files.cat_file(self.path(record_name(kind, key)))
+            # The zip format's checksums catch a cut or altered file.
+            with np.load(io.BytesIO(content), allow_pickle=False) as archive:
+                arrays = dict(archive)
+            facts = json.loads(arrays.pop("facts").item())
+        except (FileNotFoundError, zipfile.BadZipFile, EOFError, KeyError, ValueError) as error:
+            raise self.discard(kind, key) from error
+        return Record(arrays, facts)
+
+    def discard(self, kind: str, key: str) -> StoreDamagedError:
+        """Withdraw a damaged record, so that it is made again; returns the error to raise."""
+        self.remove(record_name(kind, key))
+        return StoreDamagedError(
+            f"Cached work ({kind} {key}) in the store {self.url} is missing or damaged. "
+            "Running again rebuilds it."
+        )
+
+
+def record_name(kind: str, key: str) -> str:
+    return f"cache/{kind}/{key}.npz"
