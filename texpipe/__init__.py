@@ -1,0 +1,37 @@
+"""Texture classification on Prefect, dask, zarr and xarray."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from texpipe.errors import TexpipeError
+
+if TYPE_CHECKING:
+    from texpipe.api import evaluate, gc, histograms, history, ingest, jets, runs
+    from texpipe.images.arrays import Images
+
+__all__ = [
+    "Images",
+    "TexpipeError",
+    "evaluate",
+    "gc",
+    "histograms",
+    "history",
+    "ingest",
+    "jets",
+    "runs",
+]
+
+
+def __getattr__(name: str) -> Any:
+    """Import late, so that `texpipe --help` is instant."""
+    if name == "flows":
+        return import_module("texpipe.flows")
+    if name in __all__:
+        return getattr(
+            import_module("texpipe.images.arrays" if name == "Images" else "texpipe.api"), name
+        )
+    raise AttributeError(f"module 'texpipe' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,15 @@
+"""Arguments in, progress and tables out. Heavy libraries are imported inside the commands."""
+
+import sys
+
+from texpipe.cli.commands import app
+from texpipe.errors import TexpipeError
+
+
+def main() -> None:
+    try:
+        app(prog_name="texpipe")
+    except TexpipeError as error:
+        from texpipe.cli.terminal import harmless
+
+        sys.exit(f"Error: {harmless(str(error))}")

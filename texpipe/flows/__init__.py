@@ -1,0 +1,17 @@
+"""texpipe's verbs as Prefect flows, with a task for each stage."""
+
+import os
+
+# Prefect reads these as it is imported. A user's own choice stands.
+for _name, _value in {
+    "DO_NOT_TRACK": "1",
+    "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
+    "PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY": "false",
+    "PREFECT_TELEMETRY_ENABLE_RESOURCE_METRICS": "false",
+}.items():
+    os.environ.setdefault(_name, _value)
+
+from texpipe.flows.evaluation import evaluate  # noqa: E402
+from texpipe.flows.tasks import api_is_ready  # noqa: E402
+
+__all__ = ["api_is_ready", "evaluate"]

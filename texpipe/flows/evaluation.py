@@ -1,0 +1,73 @@
+"""The evaluation as a flow."""
+
+import os
+from typing import Any
+
+import xarray as xr
+from prefect import flow, get_run_logger
+from prefect.artifacts import create_markdown_artifact
+
+from texpipe import api
+from texpipe.flows.tasks import as_task, refuse_relative
+from texpipe.pipeline.settings import Protocol
+from texpipe.pipeline.stages import watching
+from texpipe.report.markdown import to_markdown
+from texpipe.report.summary import confusion_table, evaluation_summary
+
+
+# The annotations make the form in Prefect's UI. texpipe validates the values itself, and from
+# Python also takes a path object, a single method's name, and a dask Client as the scheduler.
+@flow(name="evaluate", persist_result=False, validate_parameters=False)
+def evaluate(
+    source: str,
+    method: list[str] | None = None,
+    splits: int | None = None,
+    train_per_class: int | None = None,
+    seed: int | None = None,
+    protocol: Protocol | None = None,
+    out: str | None = None,
+    settings: dict[str, Any] | None = None,
+    config: str | None = None,
+    store: str | None = None,
+    scheduler: str | None = None,
+    workers: int | None = None,
+) -> xr.Dataset:
+    """Measure how accurately methods classify labelled images, over repeated splits.
+
+    Args:
+        source: A folder of class folders, a manifest CSV or an archive, as a path or URL.
+        method: The methods to compare, such as jet-texton or lstm2d.
+        splits: Repeats, or the folds of kfold. By default 10 repeats.
+        train_per_class: Training images a class. By default half.
+        seed: Seed of the splits and of all learning. By default 0.
+        protocol: How the images are split. By default holdout.
+        out: Where to write a copy of the results, which the store keeps in any case.
+        settings: Further settings, such as {"jet-texton.sigma": 1}.
+        config: A settings file in YAML, JSON or TOML.
+        store: Where work and results are kept. By default TEXPIPE_STORE, or ~/.texpipe.
+        scheduler: A dask scheduler's address. By default TEXPIPE_SCHEDULER, or a local cluster.
+        workers: Threads of the local cluster. By default every core.
+    """
+    refuse_relative(out=out, store=store or os.environ.get("TEXPIPE_STORE"))
+    with watching(as_task):
+        results = api.evaluate(
+            source,
+            method or None,
+            splits=splits,
+            train_per_class=train_per_class,
+            seed=seed,
+            protocol=protocol,
+            out=out or None,
+            settings=settings,
+            config=config,
+            store=store,
+            scheduler=scheduler or None,
+            workers=workers,
+        )
+    summary = to_markdown(evaluation_summary(results))
+    create_markdown_artifact(summary, key="summary", description="Accuracy")
+    matrices = [confusion_table(results, method) for method in results["method"].values]
+    create_markdown_artifact(to_markdown([*matrices]), key="confusion", description="Confusions")
+    for name, accuracy in results.attrs["mean_accuracy"].items():
+        get_run_logger().info("%s: %.2f%%", name, 100 * accuracy)
+    return results

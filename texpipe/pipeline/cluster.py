@@ -1,0 +1,179 @@
+"""The dask client that a job runs on, and the accounting of its tasks by stage."""
+
+import logging
+import os
+import queue
+import time
+import uuid
+from collections import Counter, defaultdict
+from collections.abc import Callable
+from contextlib import ExitStack
+from functools import cached_property, partial
+from typing import Any
+
+from threadpoolctl import threadpool_limits
+
+from texpipe.errors import TexpipeError
+from texpipe.locations import absolute, is_url
+from texpipe.pipeline.preflight import check_cluster, code_digest, problem_here
+from texpipe.pipeline.stages import Report
+
+# Local threads share one interpreter, so tasks that mostly hold its lock run one at a time, and
+# leave the other threads to the kernels.
+_INTERPRETER = {"interpreter": 1}
+
+
+def _patience() -> float:
+    return float(os.environ.get("TEXPIPE_WORKER_TIMEOUT", 120))
+
+
+def _checked(digest: str, function: Callable[..., Any], *args: Any) -> Any:
+    """Workers may join after the preflight."""
+    if problem := problem_here(digest, {}):
+        raise TexpipeError(f"A worker {problem}.")
+    return function(*args)
+
+
+class Cluster(ExitStack):
+    """Starts or connects on first use, so that a job with nothing to compute costs nothing."""
+
+    def __init__(self, scheduler: Any, workers: int | None, visible: dict[str, str]) -> None:
+        super().__init__()
+        if workers is not None and (workers < 1 or scheduler is not None):
+            raise TexpipeError(
+                "`workers` sizes the local cluster: give 1 or more, and no scheduler."
+            )
+        if isinstance(scheduler, str) and is_url(scheduler):
+            absolute(scheduler)
+        self._scheduler, self._workers, self._visible = scheduler, workers, visible
+        self._topic = f"texpipe-{uuid.uuid4().hex}"
+        self._finished: queue.SimpleQueue[tuple[str, Any]] = queue.SimpleQueue()
+        self._running: dict[str, Any] = {}
+        self._total: Counter[str] = Counter()
+        self._done: Counter[str] = Counter()
+        self._shares: defaultdict[str, dict[Any, float]] = defaultdict(dict)
+
+    @cached_property
+    def client(self) -> Any:
+        from distributed import Client
+
+        if self._scheduler is None:
+            client = self.enter_context(Client(self._start_local(), set_as_default=False))
+        else:
+            client = self._scheduler if isinstance(self._scheduler, Client) else self._connect()
+            try:
+                client.wait_for_workers(1, timeout=_patience())
+            except TimeoutError as error:
+                raise self._no_workers() from error
+            check_cluster(client, self._visible)
+        client.subscribe_topic(self._topic, self._on_progress)
+        self.callback(self._withdraw, client)
+        return client
+
+    @property
+    def threads(self) -> int:
+        return max(sum(self.client.nthreads().values()), 1)
+
+    def _connect(self) -> Any:
+        from distributed import Client
+
+        try:
+            return self.enter_context(Client(self._scheduler, set_as_default=False))
+        except (OSError, ValueError) as error:
+            raise TexpipeError(f"No dask scheduler answers at {self._scheduler}.") from error
+
+    def _start_local(self) -> Any:
+        """Threads, not processes: they start at once, and scripts need no `__main__` guard."""
+        import dask
+        from dask.system import CPU_COUNT
+        from distributed import LocalCluster
+
+        self.enter_context(threadpool_limits(1))
+        with dask.config.set({"distributed.worker.profile.enabled": False}):
+            cluster = LocalCluster(
+                n_workers=1,
+                threads_per_worker=self._workers or CPU_COUNT,
+                processes=False,
+                protocol="tcp://",
+                host="127.0.0.1",
+                dashboard_address="127.0.0.1:0",
+                worker_dashboard_address="127.0.0.1:0",
+                scheduler_kwargs={"dashboard": False},
+                # The process is the user's: its other data must not make the worker pause.
+                memory_limit=None,
+                resources=_INTERPRETER,
+                silence_logs=logging.CRITICAL,
+            )
+        return self.enter_context(cluster)
+
+    def _withdraw(self, client: Any) -> None:
+        """Leave nothing behind on a cluster that outlives the job."""
+        if client.status == "running":
+            client.cancel(list(self._running.values()))
+            client.unsubscribe_topic(self._topic)
+
+    def submit(
+        self,
+        stage: str,
+        function: Callable[..., Any],
+        *args: Any,
+        priority: int = 0,
+        interpreted: bool = False,
+    ) -> Any:
+        """Start a task that counts towards a stage. Futures among the arguments are awaited."""
+        future = self.client.submit(
+            _checked,
+            code_digest(),
+            function,
+            *args,
+            key=f"{function.__name__.strip('_')}-{uuid.uuid4().hex}",
+            priority=priority,
+            resources=_INTERPRETER if interpreted and self._scheduler is None else None,
+        )
+        self._total[stage] += 1
+        self._running[future.key] = future
+        future.add_done_callback(lambda done: self._finished.put((stage, done)))
+        return future
+
+    def progress_callback(self, stage: str, task: Any) -> Callable[[float], None]:
+        """For a long task to say what share of it is done."""
+        return partial(_send_progress, self._topic, stage, task)
+
+    def _on_progress(self, event: tuple[float, Any]) -> None:
+        stage, task, share = event[1]
+        self._shares[stage][task] = share
+
+    def finish(self, stage: str, report: Report) -> None:
+        """Wait for a stage's tasks. Those of other stages are let go of as they end."""
+        last_staffed = time.monotonic()
+        while self._done[stage] < self._total[stage]:
+            done = max(self._done[stage], sum(self._shares[stage].copy().values()))
+            report(done, self._total[stage])
+            try:
+                owner, future = self._finished.get(timeout=1)
+            except queue.Empty:
+                if self.client.status == "running" and self.client.nthreads():
+                    last_staffed = time.monotonic()
+                elif time.monotonic() - last_staffed > _patience():
+                    raise self._no_workers() from None
+                continue
+            if future.status in ("error", "cancelled"):
+                future.result()
+            del self._running[future.key]
+            self._done[owner] += 1
+        report(self._total[stage], self._total[stage])
+
+    def gather(self, stage: str, futures: list[Any], report: Report) -> list[Any]:
+        self.finish(stage, report)
+        return self.client.gather(futures) if futures else []
+
+    def _no_workers(self) -> TexpipeError:
+        return TexpipeError(
+            f"The cluster had no workers for {_patience():g} seconds (TEXPIPE_WORKER_TIMEOUT)."
+        )
+
+
+def _send_progress(topic: str, stage: str, task: Any, share: float) -> None:
+    from distributed import get_worker
+
+    get_worker().log_event(topic, (stage, task, share))
