@@ -1,0 +1,7 @@
+"""python -m benchmarks [NAME ...]"""
+
+import sys
+from importlib import import_module
+
+for name in sys.argv[1:] or ("kernels", "job"):
+    import_module(f"benchmarks.{name}").main()

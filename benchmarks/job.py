@@ -1,0 +1,39 @@
+"""The main command beside the assembled script, and the same job from Python and as a flow."""
+
+import sys
+import tempfile
+from pathlib import Path
+
+import xarray as xr
+
+from benchmarks.measure import TEXPIPE, THREADS, compare, data_folder, note, run_command
+
+
+def main():
+    source = data_folder("kth-tips-grey")
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+
+        def evaluate(store, splits):
+            options = f"--method jet-texton --splits {splits} --train-per-class 40".split()
+            places = "--store", folder / store, "--out", folder / "out.zarr"
+            return run_command(*TEXPIPE, "evaluate", source, *options, *places)
+
+        evaluate("compile", 4)
+        ours = evaluate("store", 50)
+        accuracy = float(xr.open_zarr(folder / "out.zarr")["accuracy"].mean())
+        size = sum(file.stat().st_size for file in (folder / "store").rglob("*"))
+        again = min(evaluate("store", 50).seconds for _ in range(3))
+        peer = run_command(sys.executable, "-m", "benchmarks.peers", source, 50, 40, THREADS)
+
+        compare(f"KTH-TIPS, 50 splits, {THREADS} threads", ours.seconds, peer.seconds, "s", 2)
+        note("  accuracy", f"{accuracy:.2%}, peer {float(peer.output):.2%}")
+        memory = f"{ours.peak_bytes / 1e9:.2f} GB (target 1.5), peer {peer.peak_bytes / 1e9:.2f} GB"
+        note("  peak memory", memory)
+        note("  store", f"{size / 1e6:.0f} MB")
+        note("  unchanged rerun", f"{again:.2f} s, {again / ours.seconds:.1%} (target 15%)")
+
+        for verb in "texpipe.evaluate", "texpipe.flows.evaluate":
+            arguments = f"'jet-texton', splits=50, train_per_class=40, store='{folder / verb}'"
+            code = f"import texpipe; {verb}({str(source)!r}, {arguments})"
+            note(f"  through {verb}", f"{run_command(sys.executable, '-c', code).seconds:.1f} s")
