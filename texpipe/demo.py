@@ -6,7 +6,14 @@ from skimage import data
 
 from texpipe.images.arrays import Images
 
-DEMO_SETTINGS = {"splits": 5}
+DEMO_SETTINGS = {
+    "method": ["jet-texton", "lstm2d"],
+    "splits": 4,
+    "lstm2d.patch": 20,
+    "lstm2d.window": 4,
+    "lstm2d.patches": 50,
+    "lstm2d.budget": 30_000,
+}
 SIDE = 32
 IMAGES_A_CLASS = 64
 

@@ -2,10 +2,12 @@
 
 from texpipe.methods.base import Classifier, Features, Learner
 from texpipe.methods.jet_texton import JetTexton
+from texpipe.methods.lstm.learner import LSTM2D
 from texpipe.methods.nrs import NRS
 
 METHODS: dict[str, type[Features] | type[Learner]] = {
     "jet-texton": JetTexton,
+    "lstm2d": LSTM2D,
 }
 
 CLASSIFIERS: dict[str, type[Classifier]] = {

@@ -1,0 +1,1 @@
+"""The two-dimensional LSTM of Byeon et al. 2014."""

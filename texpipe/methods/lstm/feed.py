@@ -1,0 +1,94 @@
+"""Training images passing through bounded memory."""
+
+import copy
+
+import numpy as np
+
+from texpipe.methods.base import Training
+from texpipe.methods.lstm.sampling import Pool, check_whole, random_placements
+from texpipe.methods.lstm.settings import LSTMSettings
+from texpipe.methods.picture import Picture
+
+ROUNDS = 50
+# A training set larger than this, as float32, passes through memory a part each round.
+POOL_BYTES = 256 * 2**20
+# Of a larger image, a round holds one region of this side.
+REGION = 2048
+_READ_PIXELS = 1 << 24
+
+
+class Feed:
+    """The training images that are in memory, and batches of their patches."""
+
+    def __init__(self, training: Training, settings: LSTMSettings) -> None:
+        self.training, self.settings = training, settings
+        if settings.input == "whole":
+            check_whole(training.sizes)
+        held = training.sizes if settings.input == "whole" else np.minimum(training.sizes, REGION)
+        self.bytes = 4 * training.bands * held.prod(axis=1) + 32 * settings.patches
+        self.cropped: np.ndarray = held.sum(axis=1) < training.sizes.sum(axis=1)
+        self.resident = self.bytes.sum() <= POOL_BYTES and not self.cropped.any()
+        self.pool: Pool | None = None
+
+    def read(self, rng: np.random.Generator) -> tuple[np.ndarray, list[Picture]]:
+        """As many images as fit, taking the classes in turn."""
+        labels = self.training.labels
+        chosen = np.arange(len(labels))
+        if not self.resident:
+            shuffled = rng.permutation(chosen)
+            by_class = shuffled[np.argsort(labels[shuffled], kind="stable")]
+            turn = chosen - np.searchsorted(labels[by_class], labels[by_class])
+            order = by_class[np.argsort(turn + rng.random(len(turn)))]
+            fitting = np.searchsorted(np.cumsum(self.bytes[order]), POOL_BYTES)
+            # Reading an image costs about as much as training on a patch or two.
+            worthwhile = self.settings.training_patches(len(labels)) // ROUNDS // 8
+            chosen = order[: max(min(fitting, worthwhile), labels.max() + 1 if fitting else 1)]
+        areas = np.cumsum(self.training.sizes[chosen].prod(axis=1))
+        pictures = []
+        for part in np.split(chosen, np.flatnonzero(np.diff(areas // _READ_PIXELS)) + 1):
+            read = zip(self.training.read(part), self.cropped[part], strict=True)
+            pictures += [_region(picture, rng) if crop else picture for picture, crop in read]
+        return chosen, pictures
+
+    def prepare(self, moments: np.ndarray, rng: np.random.Generator) -> Pool:
+        if self.pool is None or not self.resident:
+            self.pool = None
+            chosen, pictures = self.read(rng)
+            self.pool, self.labels = (
+                Pool(pictures, moments, self.settings),
+                self.training.labels[chosen],
+            )
+            self.placements = np.array(
+                [
+                    random_placements(
+                        picture, self.settings, np.random.default_rng([self.training.seed, 0, i])
+                    )
+                    for i, picture in zip(chosen.tolist(), pictures, strict=True)
+                ]
+            )
+        return self.pool
+
+    def draw(self, count: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+        """Patches as (image in the pool, placement), with every class equally likely."""
+        weights = 1 / np.bincount(self.labels)[self.labels]
+        # Even steps through the weights give each image its fair share in every round.
+        marks = (np.arange(count) + rng.random()) / count * weights.sum()
+        owners = np.minimum(np.searchsorted(np.cumsum(weights), marks), len(weights) - 1)
+        owners = rng.permutation(owners)
+        return owners, self.placements[owners, rng.integers(self.placements.shape[1], size=count)]
+
+
+def _region(picture: Picture, rng: np.random.Generator) -> Picture:
+    """A copy of a random part that holds a pixel that counts."""
+    rows = (
+        np.arange(picture.shape[0])
+        if picture.mask is None
+        else np.flatnonzero(picture.mask.any(axis=1))
+    )
+    y = rng.choice(rows)
+    x = rng.choice(picture.shape[1] if picture.mask is None else np.flatnonzero(picture.mask[y]))
+    top, left = (
+        max(min(at - REGION // 2, side - REGION), 0)
+        for at, side in zip((y, x), picture.shape, strict=True)
+    )
+    return copy.deepcopy(picture.crop(slice(top, top + REGION), slice(left, left + REGION)))
