@@ -6,11 +6,11 @@ import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import IO
+from typing import BinaryIO
 
 import numpy as np
 
-from texpipe.images.formats import read_pages
+from texpipe.images.formats import JPEG_MAGIC, read_pages
 from texpipe.images.options import ImageOptions
 from texpipe.images.raster import Page
 from texpipe.locations import filesystem, is_url
@@ -20,7 +20,7 @@ _BUFFERED_BYTES = 64 * 2**20
 
 
 @contextmanager
-def _opened(location: str) -> Iterator[IO[bytes]]:
+def _opened(location: str) -> Iterator[BinaryIO]:
     """A small file is read once, so that what is hashed is what is decoded."""
     if is_url(location):
         files, path = filesystem(location)
@@ -33,11 +33,11 @@ def _opened(location: str) -> Iterator[IO[bytes]]:
         yield io.BytesIO(stream.read()) if size <= _BUFFERED_BYTES else stream
 
 
-def _digest(streams: list[IO[bytes]], salt: str) -> str:
+def _digest(streams: list[BinaryIO], salt: str) -> str:
     digest = hashlib.sha256(salt.encode())
     for stream in streams:
         stream.seek(0)
-        digest.update(hashlib.file_digest(stream, "sha256").digest())  # type: ignore[arg-type]
+        digest.update(hashlib.file_digest(stream, "sha256").digest())  # type: ignore[call-overload]
     return digest.hexdigest()[:32]
 
 
@@ -84,7 +84,7 @@ def _arrange(pages: list[Page], options: ImageOptions) -> list[Page]:
     return [Page(pixels, pages[0].white, np.all(masks, axis=0) if masks else None)]
 
 
-def _apply_mask(pages: list[Page], stream: IO[bytes]) -> None:
+def _apply_mask(pages: list[Page], stream: BinaryIO) -> None:
     try:
         mask, *more = read_pages(stream)
     except Exception as error:
@@ -94,8 +94,9 @@ def _apply_mask(pages: list[Page], stream: IO[bytes]) -> None:
     values = np.nan_to_num(mask.pixels).max(axis=2)
     if mask.mask is not None:
         values = values * mask.mask
-    # Half of the mask's own top value serves 0/1, 0/255 and masks that were saved as JPEG.
-    inside = values > values.max() / 2
+    stream.seek(0)
+    # JPEG leaves small values around every edge.
+    inside = values > (values.max() / 2 if stream.read(2) == JPEG_MAGIC else 0)
     for page in pages:
         if inside.shape != page.pixels.shape[:2]:
             raise ValueError(f"its mask is shaped {inside.shape}, and it {page.pixels.shape[:2]}")

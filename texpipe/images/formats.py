@@ -1,24 +1,40 @@
 """A file's bytes as pages. The content, not the extension, picks the decoder."""
 
 import math
-from typing import IO
+from collections.abc import Callable
+from typing import BinaryIO
 
 import numpy as np
-from PIL import ExifTags, Image, ImageSequence, UnidentifiedImageError
+from PIL import (
+    BmpImagePlugin,
+    ExifTags,
+    GifImagePlugin,
+    Image,
+    ImageSequence,
+    JpegImagePlugin,
+    PngImagePlugin,
+    SunImagePlugin,
+    WebPImagePlugin,
+)
 
-from texpipe.images.options import MAX_PIXELS
 from texpipe.images.raster import Page, check_size, page_of, upright
 
-_PILLOW_FORMATS = ("PNG", "JPEG", "BMP", "GIF", "WEBP", "SUN")
+JPEG_MAGIC = b"\xff\xd8"
 _PNG_DEPTH_BYTE = 24
 _PNG_MAGIC = b"\x89PNG"
+# Image.open would apply Pillow's limit on pixels, which is below an ordinary scan's size and can
+# only be raised for the whole process. A camera's MPO file opens as its main JPEG.
+_PILLOW_FILES: dict[bytes, Callable[[BinaryIO], Image.Image]] = {
+    _PNG_MAGIC: PngImagePlugin.PngImageFile,
+    JPEG_MAGIC: JpegImagePlugin.JpegImageFile,
+    b"BM": BmpImagePlugin.BmpImageFile,
+    b"GIF8": GifImagePlugin.GifImageFile,
+    b"RIFF": WebPImagePlugin.WebPImageFile,
+    b"\x59\xa6\x6a\x95": SunImagePlugin.SunImageFile,
+}
 
-# Pillow's own limit is below the size of an ordinary scan.
-if Image.MAX_IMAGE_PIXELS is not None:
-    Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS)
 
-
-def read_pages(stream: IO[bytes]) -> list[Page]:
+def read_pages(stream: BinaryIO) -> list[Page]:
     stream.seek(0)
     head = stream.read(_PNG_DEPTH_BYTE + 1)
     stream.seek(0)
@@ -30,16 +46,11 @@ def read_pages(stream: IO[bytes]) -> list[Page]:
         return _read_npy(stream)
     if head[:1] == b"P" and head[1:2] in b"123456":
         return _read_pnm(stream)
-    try:
-        image = Image.open(stream, formats=_PILLOW_FORMATS)
-    except UnidentifiedImageError:
-        raise ValueError(
-            "it is not an image in a known format" if head else "it is empty"
-        ) from None
-    except Image.DecompressionBombError:
-        raise ValueError(f"it has more pixels than the limit of {MAX_PIXELS:,}") from None
-    # A camera's MPO file is a JPEG followed by previews or depth maps.
-    frames = 1 if image.format == "MPO" else getattr(image, "n_frames", 1)
+    kind = next((kind for magic, kind in _PILLOW_FILES.items() if head.startswith(magic)), None)
+    if kind is None:
+        raise ValueError("it is not an image in a known format" if head else "it is empty")
+    image = kind(stream)
+    frames = getattr(image, "n_frames", 1)
     check_size(image.width * image.height * frames, len(image.getbands()))
     if frames > 1:
         return [_pillow_page(frame) for frame in ImageSequence.Iterator(image)]
@@ -59,7 +70,7 @@ def _pillow_page(image: Image.Image) -> Page:
     return page_of(upright(pixels, orientation), alpha=alpha)
 
 
-def _deep_png_page(image: Image.Image, stream: IO[bytes]) -> Page:
+def _deep_png_page(image: Image.Image, stream: BinaryIO) -> Page:
     """Pillow would drop the low byte of 16-bit colour."""
     import imagecodecs
 
@@ -69,7 +80,7 @@ def _deep_png_page(image: Image.Image, stream: IO[bytes]) -> Page:
     return page_of(upright(pixels, orientation), alpha=pixels.shape[2] in (2, 4))
 
 
-def _read_pnm(stream: IO[bytes]) -> list[Page]:
+def _read_pnm(stream: BinaryIO) -> list[Page]:
     """Pillow would rescale the values, and cut deep colour to 8 bits."""
     from netpbmfile import NetpbmFile
 
@@ -81,7 +92,7 @@ def _read_pnm(stream: IO[bytes]) -> list[Page]:
         return [page_of(frame, file.maxval) for frame in frames]
 
 
-def _read_npy(stream: IO[bytes]) -> list[Page]:
+def _read_npy(stream: BinaryIO) -> list[Page]:
     npy = np.lib.format
     first_version = npy.read_magic(stream) == (1, 0)
     read_header = npy.read_array_header_1_0 if first_version else npy.read_array_header_2_0

@@ -3,6 +3,7 @@
 import posixpath
 import re
 import unicodedata
+from itertools import compress
 
 from texpipe.errors import TexpipeError, some
 from texpipe.images.listing import SPLIT_NAMES, Entry, Listing, is_image, printable
@@ -58,7 +59,10 @@ def _drop(listing: Listing, places: list[list[str]], stray: list[bool]) -> list[
 
 def _label_by_folder(listing: Listing, places: list[list[str]], name: str, by_file: bool) -> None:
     if any(len(place) > 1 for place in places):
-        places = _drop(listing, places, [len(place) == 1 for place in places])
+        loose = [len(place) == 1 for place in places]
+        if in_split := [e.path for e in compress(listing.entries, loose) if e.split]:
+            raise TexpipeError(f"These images of {name} are in no class folder: {some(in_split)}.")
+        places = _drop(listing, places, loose)
     elif not by_file:
         raise TexpipeError(
             f"All the images of {name} lie in one folder, which makes one class; at least two are "

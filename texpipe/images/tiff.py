@@ -1,8 +1,9 @@
 """What a TIFF's samples mean."""
 
+import logging
 import re
 from collections.abc import Iterator
-from typing import IO, Any
+from typing import Any, BinaryIO
 
 import numpy as np
 import tifffile
@@ -13,8 +14,11 @@ from texpipe.images.raster import Page, check_size, page_of, upright
 _CAMERA_WHITES = (2**10 - 1, 2**12 - 1, 2**14 - 1)
 _JPEG = (COMPRESSION.JPEG, COMPRESSION.OJPEG)
 
+# What matters among tifffile's complaints becomes an error that names the file.
+logging.getLogger("tifffile").addHandler(logging.NullHandler())
 
-def read_tiff(stream: IO[bytes]) -> list[Page]:
+
+def read_tiff(stream: BinaryIO) -> list[Page]:
     with tifffile.TiffFile(stream) as tiff:
         full = [series for series in tiff.series if not series.keyframe.is_reduced] or tiff.series
         if not full:
@@ -22,7 +26,8 @@ def read_tiff(stream: IO[bytes]) -> list[Page]:
         for series in full:
             bands = series.sizes.get("sample", 1) * series.sizes.get("channel", 1)
             check_size(series.size // bands * len(full), bands * series.dtype.itemsize)
-            _check_complete(series, tiff.filehandle.size)
+        if not _is_complete(tiff, full):
+            raise ValueError("it is cut short")
         bits = re.search(r'SignificantBits="(\d+)"', tiff.ome_metadata or "")
         pages = [
             _page(pixels, series.keyframe, int(bits[1]) if bits else None)
@@ -36,14 +41,20 @@ def read_tiff(stream: IO[bytes]) -> list[Page]:
         return pages
 
 
-def _check_complete(series: Any, file_size: int) -> None:
-    """tifffile fills missing pages and strips with zeros."""
-    for page in series:
-        if page is None or any(
-            offset + count > file_size
-            for offset, count in zip(page.dataoffsets, page.databytecounts, strict=True)
-        ):
-            raise ValueError("it is cut short")
+def _is_complete(tiff: Any, all_series: list[Any]) -> bool:
+    """tifffile leaves out missing pages, and fills missing strips with zeros."""
+    file = tiff.filehandle
+    file.seek(tiff.pages.next_page_offset)
+    if any(file.read(tiff.tiff.offsetsize)):
+        return False
+    if (tiff.imagej_metadata or {}).get("images", 1) > 1 and all_series[0].kind != "imagej":
+        return False
+    return all(
+        page is not None
+        and max(map(sum, zip(page.dataoffsets, page.databytecounts, strict=True))) <= file.size
+        for series in all_series
+        for page in series
+    )
 
 
 def _planes(series: Any) -> Iterator[np.ndarray]:

@@ -31,12 +31,10 @@ def open_history(store: Store, source: str) -> xr.Dataset:
     )
     history.attrs = {"source": source}
     started = [run.attrs["started"].removesuffix("+00:00") for run in runs]
+    about = {name: [run.attrs[name] for run in runs] for name in ("run", "images", "fingerprint")}
     return history.assign_coords(
+        {name: ("run", values) for name, values in about.items()},
         started=("run", np.array(started, "datetime64[s]")),
-        **{
-            name: ("run", [run.attrs[name] for run in runs])
-            for name in ("run", "images", "fingerprint")
-        },
     )
 
 

@@ -114,6 +114,6 @@ def _padded(records: list[list[Record]], name: str) -> np.ndarray:
     sizes = [max(sizes) for sizes in zip(*(array.shape for array in present.values()), strict=True)]
     dtype = np.result_type(*present.values())
     padded = np.full((len(records), len(records[0]), *sizes), np.nan, dtype)
-    for place, array in present.items():
-        padded[(*place, *map(slice, array.shape))] = array
+    for (method, split), array in present.items():
+        padded[method, split, ...][tuple(map(slice, array.shape))] = array
     return padded

@@ -2,10 +2,10 @@
 
 import difflib
 import tomllib
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import Any, Literal
 
-import yaml
 from pydantic import Field, ValidationError, create_model, field_validator
 
 from texpipe.errors import TexpipeError, some
@@ -81,7 +81,7 @@ def load_settings(
 ) -> Settings:
     """Merge the layers; later ones win. Keys are nested, or dotted as in `jet-texton.sigma`."""
     given = {name: value for name, value in arguments.items() if value is not None}
-    from_file = dict(_flatten(_read_config(config))) if config else {}
+    from_file = _read_config(config) if config else {}
     explicit = dict(_flatten(overrides or {})) | given
 
     def origin(key: str) -> str:
@@ -126,13 +126,20 @@ def _flatten(values: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[str,
             yield name, value
 
 
-def _read_config(config: Location) -> Mapping[str, Any]:
+def _read_config(config: Location) -> dict[str, Any]:
+    from ruamel.yaml import YAML, YAMLError
+
     location = absolute(config)
     try:
         text = read_text(location, location)
-        values = tomllib.loads(text) if location.lower().endswith(".toml") else yaml.safe_load(text)
-    except (OSError, yaml.YAMLError, tomllib.TOMLDecodeError) as error:
+        # JSON is YAML too.
+        parse = tomllib.loads if location.lower().endswith(".toml") else YAML(typ="safe").load
+        values = parse(text) or {}
+    except (OSError, YAMLError, tomllib.TOMLDecodeError) as error:
         raise TexpipeError(f"Cannot read the settings in {location}: {error}") from error
-    if values is not None and not isinstance(values, Mapping):
+    if not isinstance(values, Mapping):
         raise TexpipeError(f"{location} must map settings to values, as in `splits: 10`.")
-    return values or {}
+    counts = Counter(key for key, _ in _flatten(values))
+    if twice := [_shown(key) for key, count in counts.items() if count > 1]:
+        raise TexpipeError(f"{location} sets {some(twice)} more than once.")
+    return dict(_flatten(values))

@@ -1,0 +1,53 @@
+import os
+import tempfile
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from tests.helpers import write_set
+
+# Nothing here may reach the user's Prefect, store, cluster or cloud account.
+for name in [name for name in os.environ if name.startswith(("PREFECT_", "AWS_", "FSSPEC_"))]:
+    del os.environ[name]
+os.environ.pop("TEXPIPE_SCHEDULER", None)
+_prefect_home = tempfile.TemporaryDirectory()
+os.environ |= {
+    "PREFECT_HOME": _prefect_home.name,
+    "DO_NOT_TRACK": "1",
+    "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
+    "PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY": "false",
+    "PREFECT_TELEMETRY_ENABLE_RESOURCE_METRICS": "false",
+    "AWS_EC2_METADATA_DISABLED": "true",
+}
+
+settings.register_profile(
+    "quick",
+    derandomize=True,
+    max_examples=30,
+    deadline=None,
+    database=None,
+    suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow],
+)
+settings.load_profile("quick")
+
+pytest_plugins = ["tests.servers"]
+
+
+@pytest.fixture(autouse=True)
+def store(tmp_path, monkeypatch):
+    monkeypatch.setenv("TEXPIPE_STORE", str(tmp_path / "store"))
+    return tmp_path / "store"
+
+
+@pytest.fixture
+def source(tmp_path):
+    """Three classes of eight, hard enough that predictions show any change."""
+    return write_set(tmp_path / "images")
+
+
+@pytest.fixture
+def data():
+    if not os.environ.get("TEXPIPE_DATA"):
+        pytest.skip("TEXPIPE_DATA does not name the folder of real image sets")
+    return Path(os.environ["TEXPIPE_DATA"]).resolve()

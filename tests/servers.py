@@ -1,0 +1,124 @@
+"""Real servers on loopback, as fixtures."""
+
+import os
+import socket
+import sys
+import time
+import urllib.request
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+import fsspec
+import psutil
+import pytest
+from distributed import Client, LocalCluster
+
+BIN = Path(sys.executable).parent
+SECRET = "not-a-real-secret-5bd1e995"
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def wait_for(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.05)
+    return value
+
+
+def answers(url):
+    with suppress(OSError), urllib.request.urlopen(url, timeout=2):
+        return True
+    return False
+
+
+@contextmanager
+def process(*command, log, **options):
+    with log.open("a") as output:
+        started = psutil.Popen(list(map(str, command)), stdout=output, stderr=output, **options)
+    try:
+        yield started
+    finally:
+        with suppress(psutil.NoSuchProcess):
+            family = [*started.children(recursive=True), started]
+            for member in family:
+                with suppress(psutil.NoSuchProcess):
+                    member.kill()
+        started.wait()
+
+
+@contextmanager
+def local_cluster(workers, threads=1, processes=True):
+    with (
+        LocalCluster(
+            n_workers=workers,
+            threads_per_worker=threads,
+            processes=processes,
+            host="127.0.0.1",
+            protocol="tcp://",
+            dashboard_address="127.0.0.1:0",
+            worker_dashboard_address="127.0.0.1:0",
+            scheduler_kwargs={"dashboard": False},
+        ) as cluster,
+        Client(cluster, set_as_default=False) as client,
+    ):
+        yield client
+
+
+@contextmanager
+def dask_scheduler(folder):
+    port = free_port()
+    options = f"--host 127.0.0.1 --port {port} --no-dashboard --dashboard-address 127.0.0.1:0"
+    with process(BIN / "dask", "scheduler", *options.split(), log=folder / "dask.log", cwd=folder):
+        yield f"tcp://127.0.0.1:{port}"
+
+
+def dask_worker(address, folder, prefix=(), **options):
+    flags = (
+        "--host 127.0.0.1 --nthreads 1 --no-nanny --no-dashboard --dashboard-address 127.0.0.1:0"
+    )
+    command = *prefix, BIN / "dask", "worker", address, *flags.split()
+    return process(*command, log=folder / "dask.log", cwd=folder, **options)
+
+
+@pytest.fixture(scope="session")
+def prefect_api(tmp_path_factory):
+    port, folder = free_port(), tmp_path_factory.mktemp("prefect")
+    url = f"http://127.0.0.1:{port}/api"
+    command = f"server start --host 127.0.0.1 --port {port} --analytics-off".split()
+    environment = os.environ | {
+        "PREFECT_API_URL": url,
+        "PREFECT_SERVER_SERVICES_SCHEDULER_LOOP_SECONDS": "2",
+    }
+    with process(BIN / "prefect", *command, log=folder / "server.log", env=environment):
+        wait_for(lambda: answers(f"{url}/health"))
+        yield url
+
+
+@pytest.fixture(scope="session")
+def s3_server(tmp_path_factory):
+    """moto's server, with this process and its children pointed at it."""
+    port, folder = free_port(), tmp_path_factory.mktemp("s3")
+    endpoint = f"http://127.0.0.1:{port}"
+    with ExitStack() as stack:
+        command = BIN / "moto_server", "-H", "127.0.0.1", "-p", port
+        server = stack.enter_context(process(*command, log=folder / "s3.log"))
+        patch = stack.enter_context(pytest.MonkeyPatch.context())
+        patch.setenv("AWS_ENDPOINT_URL", endpoint)
+        patch.setenv("AWS_ACCESS_KEY_ID", "tester")
+        patch.setenv("AWS_SECRET_ACCESS_KEY", SECRET)
+        patch.setenv("AWS_DEFAULT_REGION", "us-east-1")
+        wait_for(lambda: answers(endpoint))
+        yield server
+
+
+@pytest.fixture
+def bucket(s3_server):
+    name = f"s3://bucket-{time.monotonic_ns()}"
+    fsspec.filesystem("s3").mkdir(name)
+    return name

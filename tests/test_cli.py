@@ -1,0 +1,120 @@
+import shutil
+import signal
+import subprocess
+import sys
+
+import pytest
+import xarray as xr
+
+import texpipe
+from tests.helpers import QUICK, TEXPIPE, as_options, assert_same_answers, run_cli
+from texpipe.cli import main
+
+
+@pytest.fixture
+def cli(monkeypatch, capsys):
+    """Runs in this process, and returns the exit value and the output."""
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["texpipe", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        return stop.value.code, capsys.readouterr().out
+
+    return run
+
+
+def test_help_imports_no_heavy_library():
+    command = [sys.executable, "-X", "importtime", "-m", "texpipe", "--help"]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert "typer" in imported
+    heavy = {"numpy", "pandas", "dask", "numba", "prefect", "zarr", "pydantic", "fsspec"}
+    assert not imported & heavy
+
+
+def test_evaluate_shows_its_stages_and_summary_and_nothing_else(source, tmp_path):
+    options = [
+        "--method",
+        "jet-texton",
+        "--splits",
+        "2",
+        "--train-per-class",
+        "3",
+        "--seed",
+        "1",
+        "--out",
+        "r.zarr",
+    ]
+    done = run_cli("evaluate", "images", *options, *as_options(QUICK), cwd=tmp_path)
+    steps = ["filters", "textons", "histograms", "classify"]
+    shown = [line.partition(": done")[0] for line in done.stderr.splitlines()]
+    assert shown == ["ingest", "splits", *(f"jet-texton: {step}" for step in steps), "results"]
+    results = xr.open_zarr(tmp_path / "r.zarr")
+    assert f"{float(results['accuracy'].mean()):.2%}" in done.stdout
+    assert "Most confused" in done.stdout
+    assert f"Results: {tmp_path / 'r.zarr'}" in done.stdout
+    job = {"splits": 2, "train_per_class": 3, "seed": 1, "settings": QUICK}
+    assert_same_answers(
+        results, texpipe.evaluate(source, "jet-texton", **job, store=tmp_path / "b")
+    )
+
+
+def test_an_error_is_one_line_without_a_traceback(tmp_path):
+    done = run_cli("evaluate", tmp_path / "absent")
+    assert done.returncode == 1
+    assert done.stderr == f"Error: There is no folder or file {tmp_path / 'absent'}.\n"
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ("--train-per-class 8", "a (8), b (8), c (8)"),
+        ("--set colour=red", "Unknown setting 'colour'"),
+        ("--set sigma", "KEY=VALUE"),
+        ("--config absent.yaml", "absent.yaml"),
+        ("--workers 0", "1 or more"),
+        ("--store {source}", "not a texpipe store"),
+        ("--store {source}/a/0.png", "0.png"),
+        ("--out {source}/a/0.png/r.zarr", "Cannot write"),
+        ("--store s3://me:hunter2@bucket/store", "holds a password"),
+    ],
+)
+def test_bad_options_stop_before_any_work(cli, source, store, options, message):
+    code, _ = cli("evaluate", source, *options.format(source=source).split())
+    assert message in code
+    assert "hunter2" not in code
+    assert not (store / "pixels").exists()
+
+
+def test_one_class_is_refused(cli, source):
+    shutil.rmtree(source / "b")
+    shutil.rmtree(source / "c")
+    assert "one class" in cli("evaluate", source)[0]
+
+
+def test_names_stay_text_in_the_terminal(cli, source):
+    (source / "a").rename(source / "[red]x\x1b[2J")
+    code, output = cli("ingest", source)
+    assert code == 0
+    assert r"[red]x\x1b[2J" in output
+    assert "28x24 (24)" in output
+
+
+def test_runs_and_gc(cli, source):
+    assert "no runs" in cli("runs")[1]
+    results = texpipe.evaluate(source, splits=1, settings=QUICK)
+    assert cli("gc")[1].startswith("Freed")
+    assert results.attrs["run"] in cli("runs")[1]
+
+
+def test_ctrl_c_leaves_no_result(source, tmp_path, store):
+    command = [*TEXPIPE, "evaluate", source, "--splits", "5000", "--out", tmp_path / "r.zarr"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as running:
+        next(line for line in running.stderr if "filters" in line)
+        running.send_signal(signal.SIGINT)
+        assert "Traceback" not in running.communicate(timeout=120)[1]
+    assert running.returncode == 130
+    assert not (tmp_path / "r.zarr").exists()
+    assert texpipe.runs().empty
+    assert not list((store / "leases").iterdir())

@@ -1,0 +1,55 @@
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+
+from texpipe.methods.nrs import NRS
+
+
+def equation_10(members, query, tau):
+    x, gamma = members.T, np.diag(np.linalg.norm(members - query, axis=1))
+    alpha = np.linalg.inv(x.T @ x + tau**2 * gamma.T @ gamma) @ x.T @ query
+    return np.linalg.norm(x @ alpha - query)
+
+
+def residuals(classifier, vectors, labels, queries):
+    return classifier.residuals(classifier.fit(vectors, labels), queries)
+
+
+@given(
+    st.lists(st.integers(1, 30), min_size=1, max_size=4),
+    st.integers(3, 40),
+    st.integers(1, 40),
+    st.sampled_from([0.05, 0.5]),
+    st.integers(0, 99),
+)
+def test_residuals_match_equation_10(sizes, features, count, tau, seed):
+    rng = np.random.default_rng(seed)
+    labels = rng.permutation(np.repeat(np.arange(len(sizes)), sizes))
+    vectors, queries = rng.random((len(labels), features)), rng.random((count, features))
+    expected = [
+        [equation_10(vectors[labels == c], q, tau) for c in range(len(sizes))] for q in queries
+    ]
+    np.testing.assert_allclose(
+        residuals(NRS(tau=tau), vectors, labels, queries), expected, atol=1e-6
+    )
+
+
+def test_a_query_equal_to_repeated_training_vectors_has_no_residual():
+    vectors = np.random.default_rng(0).random((12, 20))
+    vectors[1:3], vectors[-1] = vectors[0], 0
+    labels = np.arange(12) // 6
+    found = residuals(NRS(), vectors, labels, vectors[:-1])
+    assert found.argmin(axis=1).tolist() == labels[:-1].tolist()
+    assert found.min(axis=1).max() < 1e-5
+    assert not residuals(NRS(), vectors, labels, vectors[-1:]).any()
+
+
+def test_a_large_class_uses_each_querys_nearest_members():
+    rng = np.random.default_rng(0)
+    vectors, queries = rng.random((3000, 30)), rng.random((37, 30))
+    expected = [
+        equation_10(vectors[np.argsort(np.linalg.norm(vectors - q, axis=1))[:128]], q, 0.05)
+        for q in queries
+    ]
+    found = residuals(NRS(), vectors, np.zeros(3000, int), queries)
+    np.testing.assert_allclose(found[:, 0], expected, atol=1e-6)
