@@ -3,5 +3,5 @@
 import sys
 from importlib import import_module
 
-for name in sys.argv[1:] or ("kernels", "lstm", "job"):
+for name in sys.argv[1:] or ("kernels", "lstm", "ingest", "job", "scale"):
     import_module(f"benchmarks.{name}").main()

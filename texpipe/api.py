@@ -1,5 +1,6 @@
 """The verbs. Each settles its arguments and hands over to the pipeline."""
 
+import os
 from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
@@ -123,7 +124,7 @@ def histograms(
 @plain_errors()
 def runs(*, store: Location | None = None) -> pd.DataFrame:
     """A row for each method of each finished run, oldest first."""
-    about = ["run", "started", "source", "images"]
+    about = ["run", "started", "name", "source", "images"]
     rows = [
         [*(run[name] for name in about), method, accuracy]
         for run in finished_runs(open_store(store))
@@ -133,11 +134,9 @@ def runs(*, store: Location | None = None) -> pd.DataFrame:
 
 
 @plain_errors()
-def history(source: Location, *, store: Location | None = None) -> xr.Dataset:
-    """The accuracies and timings of a source's runs, along a `run` dimension."""
-    opened = open_store(store)
-    named = any(run["source"] == source for run in finished_runs(opened))
-    return open_history(opened, str(source) if named else absolute(source))
+def history(name: Location, *, store: Location | None = None) -> xr.Dataset:
+    """The accuracies and timings of a data set, by name or source, along a `run` dimension."""
+    return open_history(open_store(store), os.fspath(name))
 
 
 @plain_errors()

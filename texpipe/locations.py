@@ -1,9 +1,9 @@
 """Local paths and fsspec URLs, treated alike."""
 
 import os
+import re
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
 
 import fsspec
 
@@ -16,17 +16,20 @@ def is_url(location: str) -> bool:
     return "://" in location
 
 
+def refuse_credentials(location: str) -> None:
+    if is_url(location) and re.search(r"://[^/]*:.*@|\?", location):
+        raise TexpipeError(
+            f"A {location.partition(':')[0]}:// location holds a password or a query, which would "
+            "end up in logs and results. Give credentials through the environment instead."
+        )
+
+
 def absolute(location: Location) -> str:
     """A location that means the same on every worker and is safe to record."""
     text = os.fspath(location).removeprefix("file://")
     if not is_url(text):
         return os.path.abspath(Path(text).expanduser())  # noqa: PTH100  (links keep their names)
-    parts = urlsplit(text)
-    if parts.password is not None or parts.query or text.count("@", 0, text.find("/", 9)) > 1:
-        raise TexpipeError(
-            f"A {parts.scheme}:// location holds a password or a query, which would end up in "
-            "logs and results. Give credentials through the environment or fsspec's configuration."
-        )
+    refuse_credentials(text)
     return text.rstrip("/")
 
 

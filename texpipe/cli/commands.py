@@ -82,10 +82,10 @@ def demo(
     assignments: Assignments = None,
 ) -> None:
     """Evaluate a small built-in set of photographs and generated textures."""
-    from texpipe.demo import DEMO_SETTINGS, demo_images
+    from texpipe.images.demo import DEMO_SETTINGS, DEMO_SOURCE
 
     _evaluate(
-        demo_images(),
+        DEMO_SOURCE,
         out=out,
         store=store,
         scheduler=scheduler,
@@ -142,15 +142,22 @@ def _settings(assignments: list[str] | None) -> dict[str, str]:
     return {key: value.strip() for key, _, value in pairs}
 
 
-def _evaluate(source: Any, **arguments: Any) -> None:
+def _evaluate(source: str, **arguments: Any) -> None:
     from texpipe.cli.terminal import show, showing_progress
+    from texpipe.locations import refuse_credentials
     from texpipe.report.summary import evaluation_summary
 
+    # Prefect would record a password in a URL before the flow could refuse it.
+    for value in (source, *arguments.values()):
+        if isinstance(value, str):
+            refuse_credentials(value)
+    # Prefect's log goes to its UI; the terminal has the progress and the summary.
+    os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
     # Importing Prefect takes a second, so first see whether it can have been configured at all.
     home = Path(os.environ.get("PREFECT_HOME", "~/.prefect")).expanduser()
     files = home / "profiles.toml", Path("prefect.toml")
     configured = os.environ.get("PREFECT_API_URL") or any(file.exists() for file in files)
-    in_prefect = configured and isinstance(source, str) and texpipe.flows.api_is_ready()
+    in_prefect = configured and texpipe.flows.api_is_ready()
     with showing_progress():
         results = (texpipe.flows.evaluate if in_prefect else texpipe.evaluate)(source, **arguments)
     show(evaluation_summary(results))

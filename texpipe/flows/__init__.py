@@ -12,6 +12,8 @@ for _name, _value in {
     os.environ.setdefault(_name, _value)
 
 from texpipe.flows.evaluation import evaluate  # noqa: E402
+from texpipe.flows.monitoring import report_change  # noqa: E402
 from texpipe.flows.tasks import api_is_ready  # noqa: E402
+from texpipe.pipeline.catalogue import read_catalogue  # noqa: E402
 
-__all__ = ["api_is_ready", "evaluate"]
+__all__ = ["api_is_ready", "evaluate", "read_catalogue", "report_change"]

@@ -6,6 +6,7 @@ from typing import Any
 from texpipe.errors import TexpipeError, some
 from texpipe.images import manifest, outex
 from texpipe.images.arrays import Images, list_arrays
+from texpipe.images.demo import DEMO_SOURCE, demo_images
 from texpipe.images.layouts import apply_pattern, list_folders
 from texpipe.images.listing import Listing, printable
 from texpipe.images.options import MAX_CLASSES, ImageOptions
@@ -21,6 +22,8 @@ def as_source(source: Any) -> Source:
         return source
     if hasattr(source, "dims"):
         return Images.from_xarray(source)
+    if isinstance(source, str) and source == DEMO_SOURCE:
+        return demo_images()
     if not isinstance(source, str) and not hasattr(source, "__fspath__"):
         raise TexpipeError("Give arrays as texpipe.Images(arrays, labels).")
     location = absolute(source)

@@ -14,7 +14,7 @@ from typing import Any
 from threadpoolctl import threadpool_limits
 
 from texpipe.errors import TexpipeError
-from texpipe.locations import absolute, is_url
+from texpipe.locations import refuse_credentials
 from texpipe.pipeline.preflight import check_cluster, code_digest, problem_here
 from texpipe.pipeline.stages import Report
 
@@ -43,8 +43,8 @@ class Cluster(ExitStack):
             raise TexpipeError(
                 "`workers` sizes the local cluster: give 1 or more, and no scheduler."
             )
-        if isinstance(scheduler, str) and is_url(scheduler):
-            absolute(scheduler)
+        if isinstance(scheduler, str):
+            refuse_credentials(scheduler)
         self._scheduler, self._workers, self._visible = scheduler, workers, visible
         self._topic = f"texpipe-{uuid.uuid4().hex}"
         self._finished: queue.SimpleQueue[tuple[str, Any]] = queue.SimpleQueue()

@@ -89,6 +89,7 @@ def _keep_results(
         **{
             name: images.about[name] for name in ("source", "fingerprint", "passed_over", "skipped")
         },
+        name=settings.name or images.about["source"],
         run=run,
         started=started.isoformat(timespec="seconds"),
         store=images.store.url,
@@ -112,6 +113,7 @@ def _keep_results(
         "mean_accuracy": dict(zip(methods, means, strict=True)),
     }
     contents = serialise(results)
+    images.store.check_present()
     for destination in (location, out) if out else (location,):
         publish(contents, destination, "result")
     return results

@@ -6,13 +6,17 @@ import numpy as np
 import xarray as xr
 
 from texpipe.errors import TexpipeError
+from texpipe.locations import absolute
 from texpipe.store.datasets import open_dataset
 from texpipe.store.records import Store
 from texpipe.store.runs import finished_runs, run_location
 
 
-def run_ids(store: Store, source: str) -> list[str]:
-    return [run["run"] for run in finished_runs(store) if run["source"] == source]
+def run_ids(store: Store, name: str) -> list[str]:
+    """The runs of a data set, by its name or else its source, oldest first."""
+    runs, source = finished_runs(store), absolute(name)
+    named = [run["run"] for run in runs if run["name"] == name]
+    return named or [run["run"] for run in runs if run["source"] == source]
 
 
 def open_run(store: Store, run: str) -> xr.Dataset:
@@ -29,13 +33,11 @@ def open_history(store: Store, source: str) -> xr.Dataset:
         join="outer",
         combine_attrs="override",
     )
-    history.attrs = {"source": source}
+    history.attrs = {"name": source}
     started = [run.attrs["started"].removesuffix("+00:00") for run in runs]
     about = {name: [run.attrs[name] for run in runs] for name in ("run", "images", "fingerprint")}
-    return history.assign_coords(
-        {name: ("run", values) for name, values in about.items()},
-        started=("run", np.array(started, "datetime64[s]")),
-    )
+    about["started"] = list(np.array(started, "datetime64[s]"))
+    return history.assign_coords({name: ("run", values) for name, values in about.items()})
 
 
 @dataclass(frozen=True)
@@ -49,6 +51,12 @@ class Comparison:
     accuracy_change: dict[str, float]
     # Only on the images that both runs tested, which sets new images' own difficulty aside.
     shared_change: dict[str, float]
+
+
+def compare_with_previous(store: Store, results: xr.Dataset) -> Comparison | None:
+    """With the last earlier run under the same name, if there is one."""
+    earlier = [run for run in run_ids(store, results.attrs["name"]) if run < results.attrs["run"]]
+    return compare(open_run(store, earlier[-1]), results) if earlier else None
 
 
 def compare(previous: xr.Dataset, current: xr.Dataset) -> Comparison:

@@ -17,7 +17,7 @@ from texpipe.store.records import Store
 T = TypeVar("T")
 
 DEFAULT_STORE = "~/.texpipe"
-_REBUILDS = 3
+_REBUILDS = 25
 # Errors from these packages are about the surroundings, not about texpipe's code.
 _INFRASTRUCTURE = ("aiobotocore", "aiohttp", "botocore", "distributed", "fsspec", "s3fs")
 

@@ -32,6 +32,7 @@ class Settings(Options):
     splits: int | None = Field(None, ge=1, le=10_000, description="Repeats, or the folds of kfold")
     train_per_class: int | None = Field(None, ge=1, description="Training images a class")
     seed: int = Field(0, ge=0, description="Seed of the splits and of all learning")
+    name: str | None = Field(None, description="Names the data set in the history of runs")
     images: ImageOptions = ImageOptions()
 
     @field_validator("method", mode="before")
@@ -126,20 +127,22 @@ def _flatten(values: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[str,
             yield name, value
 
 
-def _read_config(config: Location) -> dict[str, Any]:
+def read_mapping(location: str) -> Mapping[Any, Any]:
+    """A YAML or TOML file. JSON is YAML too."""
     from ruamel.yaml import YAML, YAMLError
 
-    location = absolute(config)
     try:
-        text = read_text(location, location)
-        # JSON is YAML too.
         parse = tomllib.loads if location.lower().endswith(".toml") else YAML(typ="safe").load
-        values = parse(text) or {}
+        values = parse(read_text(location, location)) or {}
     except (OSError, YAMLError, tomllib.TOMLDecodeError) as error:
-        raise TexpipeError(f"Cannot read the settings in {location}: {error}") from error
+        raise TexpipeError(f"Cannot read {location}: {error}") from error
     if not isinstance(values, Mapping):
-        raise TexpipeError(f"{location} must map settings to values, as in `splits: 10`.")
-    counts = Counter(key for key, _ in _flatten(values))
-    if twice := [_shown(key) for key, count in counts.items() if count > 1]:
-        raise TexpipeError(f"{location} sets {some(twice)} more than once.")
-    return dict(_flatten(values))
+        raise TexpipeError(f"{location} must map names to values, as in `splits: 10`.")
+    return values
+
+
+def _read_config(config: Location) -> dict[str, Any]:
+    pairs = list(_flatten(read_mapping(absolute(config))))
+    if twice := [_shown(key) for key, count in Counter(k for k, _ in pairs).items() if count > 1]:
+        raise TexpipeError(f"{config} sets {some(twice)} more than once.")
+    return dict(pairs)

@@ -10,6 +10,7 @@ import pandas as pd
 import xarray as xr
 
 from texpipe.errors import some
+from texpipe.pipeline.history import Comparison
 
 CONFUSIONS_SHOWN = 5
 CLASSES_SHOWN = 20
@@ -145,8 +146,35 @@ def _notes(attributes: dict[Any, Any]) -> list[str]:
 
 def runs_summary(runs: pd.DataFrame) -> list[Section]:
     rows = [
-        [run["run"], run["source"], f"{run['images']:,}", run["method"], percent(run["accuracy"])]
+        [run["run"], run["name"], f"{run['images']:,}", run["method"], percent(run["accuracy"])]
         for run in runs.to_dict("records")
     ]
-    header = ["Run (UTC)", "Source", "Images", "Method", "Accuracy"]
+    header = ["Run (UTC)", "Data set", "Images", "Method", "Accuracy"]
     return [Table("Runs", header, rows) if rows else "The store has no runs."]
+
+
+def comparison_summary(results: xr.Dataset, comparison: Comparison | None) -> list[Section]:
+    name = results.attrs["name"]
+    if comparison is None:
+        return [f"{name}: this is its first run."]
+
+    def points(change: float | None) -> str:
+        return "-" if change is None else f"{100 * change:+.2f}"
+
+    changes = comparison.accuracy_change, comparison.shared_change
+    rows = [
+        [method, percent(accuracy), *(points(change.get(method)) for change in changes)]
+        for method, accuracy in results.attrs["mean_accuracy"].items()
+    ]
+    header = ["Method", "Accuracy", "Change, points", "On images that both runs tested"]
+    files = {
+        "Added": comparison.added,
+        "Changed": comparison.changed,
+        "Removed": comparison.removed,
+    }
+    return [
+        Table(f"{name}, against run {comparison.previous_run}", header, rows),
+        Table(
+            "Images", ["", "Count", "Which"], [[k, str(len(v)), some(v)] for k, v in files.items()]
+        ),
+    ]

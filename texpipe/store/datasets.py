@@ -3,6 +3,7 @@
 import json
 import uuid
 import warnings
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -77,9 +78,10 @@ def publish(contents: dict[str, bytes], location: str, kind: str) -> None:
     files, path = filesystem(location)
     if is_url(location):
         files.pipe_file(f"{path}/{_UNFINISHED}", b"")
-        old = [name for name in files.find(path) if not name.endswith(_UNFINISHED)]
-        if old:
-            files.rm(f"{path}/{ROOT}")
+        # Without its root the old dataset no longer opens, so it is never seen in part.
+        with suppress(FileNotFoundError):
+            files.rm_file(f"{path}/{ROOT}")
+        if old := [name for name in files.find(path) if not name.endswith(_UNFINISHED)]:
             files.rm(old)
         files.pipe({f"{path}/{name}": data for name, data in contents.items() if name != ROOT})
         files.pipe_file(f"{path}/{ROOT}", contents[ROOT])
@@ -88,7 +90,7 @@ def publish(contents: dict[str, bytes], location: str, kind: str) -> None:
     new, previous = _sibling(path), _sibling(path)
     try:
         files.pipe({f"{new}/{name}": data for name, data in contents.items()})
-        if files.exists(path):
+        with suppress(FileNotFoundError):
             Path(path).rename(previous)
         Path(new).rename(path)
     finally:

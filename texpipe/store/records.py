@@ -62,6 +62,11 @@ class Store:
     def files(self) -> Any:
         return filesystem(self.url)[0]
 
+    def check_present(self) -> None:
+        """An unmounted store looks empty, and what is written in its place would be lost."""
+        if not self.files.exists(self.path(STORE_MARKER)):
+            raise TexpipeError(f"The store {self.url} has gone away. Run again once it is back.")
+
     def location(self, name: str) -> str:
         return f"{self.url}/{name}"
 
@@ -112,6 +117,7 @@ class Store:
 
     def discard(self, kind: str, key: str) -> StoreDamagedError:
         """Withdraw a damaged record, so that it is made again; returns the error to raise."""
+        self.check_present()
         self.remove(record_name(kind, key))
         return StoreDamagedError(
             f"Cached work ({kind} {key}) in the store {self.url} is missing or damaged. "

@@ -1,11 +1,11 @@
 """A small image set that needs no download."""
 
 import numpy as np
-from scipy import ndimage
-from skimage import data
 
 from texpipe.images.arrays import Images
 
+DEMO_SOURCE = "texpipe:demo"
+# The images are tiny, and so the network is too.
 DEMO_SETTINGS = {
     "method": ["jet-texton", "lstm2d"],
     "splits": 4,
@@ -27,6 +27,9 @@ _GRAINS = {
 
 def demo_images() -> Images:
     """Small, noisy crops of scikit-image's three CC0 photographs, and three generated textures."""
+    from scipy import ndimage
+    from skimage import data
+
     rng = np.random.default_rng(0)
     plates = {f"photo_{name}": getattr(data, name)() / 255 for name in ("brick", "grass", "gravel")}
     for name, grain in _GRAINS.items():
@@ -43,4 +46,4 @@ def demo_images() -> Images:
             arrays.append(np.rint(255 * noisy.clip(0, 1)).astype(np.uint8))
             labels.append(name)
             groups.append(f"{name}/row{row}")
-    return Images(arrays, labels, groups, name="demo")
+    return Images(arrays, labels, groups, name=DEMO_SOURCE)

@@ -1,0 +1,46 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
+
+export TEXPIPE_STORE ?= $(CURDIR)/storage/store
+
+.PHONY: demo test test-slow lint accuracy-short accuracy bench pin
+
+demo: .venv/base
+	$(BIN)/texpipe demo
+
+test: .venv/dev
+	$(BIN)/pytest -q
+
+test-slow: .venv/dev
+	$(BIN)/pytest -q -m slow
+
+lint: .venv/dev
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+accuracy-short: .venv/dev
+	$(BIN)/pytest -q -rs -m accuracy
+
+accuracy: .venv/dev
+	$(BIN)/python -m benchmarks.accuracy $(ONLY)
+
+bench: .venv/dev .venv/bench
+	$(BIN)/python -m benchmarks $(ONLY)
+
+pin: .venv/dev
+	$(BIN)/uv pip compile pyproject.toml --extra dev --universal --python-version 3.11 \
+		--no-header --no-annotate --quiet --output-file constraints.txt
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/base: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) .
+	touch $@
+
+.venv/dev .venv/bench: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) ".[$(@F)]"
+	touch $@ .venv/base

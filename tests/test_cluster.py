@@ -1,0 +1,70 @@
+import os
+import shutil
+
+import dask
+import pytest
+
+import texpipe
+from tests.helpers import QUICK, ROOT, write_set
+from tests.servers import dask_scheduler, dask_worker, free_port, local_cluster
+from texpipe import TexpipeError
+from texpipe.pipeline.cluster import Cluster
+
+
+def test_an_absent_scheduler_is_named(source):
+    address = f"tcp://127.0.0.1:{free_port()}"
+    with (
+        dask.config.set({"distributed.comm.timeouts.connect": "0.5s"}),
+        pytest.raises(TexpipeError, match=f"No dask scheduler answers at {address}"),
+    ):
+        texpipe.evaluate(source, scheduler=address)
+
+
+def test_a_cluster_without_workers_does_not_hang(source, monkeypatch):
+    monkeypatch.setenv("TEXPIPE_WORKER_TIMEOUT", "0.5")
+    with local_cluster(0) as client, pytest.raises(TexpipeError, match="no workers"):
+        texpipe.evaluate(source, scheduler=client)
+
+
+@pytest.mark.parametrize("fault", ["has another texpipe", "cannot import texpipe"])
+def test_a_worker_with_the_wrong_texpipe_is_named(source, tmp_path, store, fault):
+    copy = shutil.copytree(ROOT / "texpipe", tmp_path / "code" / "texpipe")
+    with (copy / "errors.py").open("a") as file:
+        file.write("# changed\n" if "another" in fault else "raise ImportError('absent')\n")
+    environment = os.environ | {"PYTHONPATH": str(copy.parent)}
+    with (
+        dask_scheduler(tmp_path) as address,
+        dask_worker(address, tmp_path, env=environment),
+        pytest.raises(TexpipeError, match=f"worker tcp://127.0.0.1:.* {fault}"),
+    ):
+        texpipe.evaluate(source, scheduler=address)
+    assert not (store / "pixels").exists()
+
+
+def test_a_worker_that_sees_another_store_is_named(source):
+    # fsspec's memory file system has the same URLs in each process, but its own content.
+    with local_cluster(1) as client, pytest.raises(TexpipeError, match="cannot see the store"):
+        texpipe.evaluate(source, scheduler=client, store="memory://store")
+
+
+def test_the_graph_grows_with_blocks_and_carries_no_pixels(tmp_path, monkeypatch):
+    import pickle
+
+    from distributed import Future
+
+    sent, submit = [], Cluster.submit
+
+    def spy(self, stage, function, *args, **options):
+        direct = [arg for arg in args if not isinstance(arg, Future | list)]
+        sent.append(len(pickle.dumps(direct)))
+        return submit(self, stage, function, *args, **options)
+
+    monkeypatch.setattr(Cluster, "submit", spy)
+    tasks = []
+    for count in (50, 500):
+        sent.clear()
+        source = write_set(tmp_path / str(count), count=count, seed=count)
+        texpipe.evaluate(source, "jet-texton", splits=4, settings=QUICK, workers=1)
+        tasks.append(len(sent))
+    assert tasks[0] == tasks[1]
+    assert sum(sent) < 0.1 * 1500 * 24 * 28

@@ -1,0 +1,72 @@
+import re
+import shlex
+import sys
+
+import pytest
+import xarray as xr
+
+from tests.helpers import ROOT, write_set
+from texpipe.cli import main
+from texpipe.pipeline.results import COORDINATES, VARIABLES
+from texpipe.pipeline.settings import load_settings
+
+PAGES = [ROOT / "README.md", ROOT / "storage/README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+
+
+def test_the_readmes_examples_run(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    write_set(tmp_path / "photos", count=12)
+    lines = "".join(blocks("README.md", "sh")).splitlines()
+    commands = [shlex.split(line, comments=True) for line in lines if line.startswith("texpipe ")]
+    assert commands
+    for command in commands:
+        monkeypatch.setattr(sys, "argv", command)
+        with pytest.raises(SystemExit) as stop:
+            main()
+        assert stop.value.code == 0
+    names = {}
+    for code in blocks("README.md", "python") + blocks("docs/results.md", "python"):
+        exec(code, names)
+    assert names["results"].sizes["image"] == 36
+
+
+def test_the_demo_is_hard_enough_to_be_worth_a_look(tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "argv", ["texpipe", "demo", "--out", str(tmp_path / "r.zarr")])
+    with pytest.raises(SystemExit):
+        main()
+    accuracy = xr.open_zarr(tmp_path / "r.zarr")["accuracy"].mean("split")
+    assert accuracy["method"].values.tolist() == ["jet-texton", "lstm2d"]
+    assert ((accuracy > 0.6) & (accuracy < 1)).all()
+
+
+def test_the_settings_page_lists_each_setting_with_its_default():
+    rows = dict(
+        re.findall(r"^\| `([\w.-]+)` \| (.*?) \|", (ROOT / "docs/settings.md").read_text(), re.M)
+    )
+    defaults = {}
+    for name, value in load_settings().provenance().items():
+        defaults |= (
+            {f"{name}.{k}": v for k, v in value.items()}
+            if isinstance(value, dict)
+            else {name: value}
+        )
+    assert rows.keys() == defaults.keys()
+    stated = {name: text.strip("`") for name, text in rows.items() if text.startswith("`")}
+    assert stated.keys() == {name for name, value in defaults.items() if value is not None}
+    stated["method"] = stated["method"].split("`, `")
+    assert load_settings(None, stated) == load_settings()
+
+
+def test_the_results_page_lists_each_variable():
+    text = (ROOT / "docs/results.md").read_text()
+    assert [name for name in VARIABLES | COORDINATES if f"`{name}`" not in text] == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    targets = re.findall(r"\]\((?!http)([^)#]+)", page.read_text())
+    assert [target for target in targets if not (page.parent / target).exists()] == []

@@ -1,0 +1,35 @@
+"""Showing in Prefect how a run differs from the one before."""
+
+import xarray as xr
+from prefect import get_run_logger
+from prefect.artifacts import create_markdown_artifact
+from prefect.events import emit_event
+
+from texpipe.pipeline.history import compare_with_previous
+from texpipe.pipeline.job import open_store
+from texpipe.report.markdown import to_markdown
+from texpipe.report.summary import comparison_summary
+
+DROP_EVENT = "texpipe.accuracy.dropped"
+
+
+def report_change(results: xr.Dataset, max_drop: float) -> list[str]:
+    """Attach the comparison to the current flow run, and emit an event for each drop.
+
+    `max_drop` is in percentage points. Returns a sentence for each method that fell further.
+    """
+    name = results.attrs["name"]
+    comparison = compare_with_previous(open_store(results.attrs["store"]), results)
+    drops = []
+    for method, change in comparison.accuracy_change.items() if comparison else ():
+        if -100 * change > max_drop:
+            drops.append(f"Accuracy of {method} on {name} dropped by {-100 * change:.2f} points.")
+            get_run_logger().warning("%s", drops[-1])
+            emit_event(
+                DROP_EVENT,
+                {"prefect.resource.id": f"texpipe.dataset.{name}", "prefect.resource.name": name},
+                payload={"method": method, "points": -100 * change, "run": results.attrs["run"]},
+            )
+    markdown = to_markdown([*drops, *comparison_summary(results, comparison)])
+    create_markdown_artifact(markdown, key="changes", description="Changes since the previous run")
+    return drops
