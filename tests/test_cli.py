@@ -34,18 +34,7 @@ def test_help_imports_no_heavy_library():
 
 
 def test_evaluate_shows_its_stages_and_summary_and_nothing_else(source, tmp_path):
-    options = [
-        "--method",
-        "jet-texton",
-        "--splits",
-        "2",
-        "--train-per-class",
-        "3",
-        "--seed",
-        "1",
-        "--out",
-        "r.zarr",
-    ]
+    options = "--method jet-texton --splits 2 --train-per-class 3 --seed 1 --out r.zarr".split()
     done = run_cli("evaluate", "images", *options, *as_options(QUICK), cwd=tmp_path)
     steps = ["filters", "textons", "histograms", "classify"]
     shown = [line.partition(": done")[0] for line in done.stderr.splitlines()]

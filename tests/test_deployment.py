@@ -38,16 +38,7 @@ def prefect(prefect_api, bucket, tmp_path):
         assert not (check and done.returncode), done.stdout + done.stderr
         return done
 
-    start = [
-        "worker",
-        "start",
-        "--pool",
-        "texpipe",
-        "--type",
-        "process",
-        "--install-policy",
-        "never",
-    ]
+    start = "worker start --pool texpipe --type process --install-policy never".split()
     with process(
         BIN / "prefect", *start, log=tmp_path / "worker.log", env=environment, cwd=tmp_path
     ):
