@@ -44,9 +44,9 @@ def pnm(magic, pixels, white):
     return f"{magic}\n# a comment\n28 24\n{white}\n".encode() + pixels.astype(">u2").tobytes()
 
 
-def indexed():
-    image = Image.fromarray(GREY)
-    image.putpalette(PALETTE.tobytes())
+def indexed(indices=GREY, palette=PALETTE):
+    image = Image.fromarray(indices)
+    image.putpalette(palette.tobytes())
     return image
 
 
@@ -84,6 +84,7 @@ FORMS = {
         for k in ("PNG", "TIFF", "PPM", "BMP")
     },
     "1 bit white is zero": (tiff(~INSIDE, photometric="miniswhite"), INSIDE * np.uint8(255), 255),
+    "4-bit palette": (pillow(indexed(GREY % 16), "PNG", bits=4), PALETTE[GREY % 16], 255),
     "grey webp": (pillow(GREY, "WEBP", lossless=True), GREY, 255),
     "colour webp": (pillow(COLOUR, "WEBP", lossless=True), COLOUR, 255),
     "sun raster": (sun_raster(), GREY, 255),
@@ -196,6 +197,12 @@ MASKED = {
     "16-bit alpha": (imagecodecs.png_encode(with_alpha(GREY.astype(np.uint16), INSIDE)), None),
     "tiff alpha": (tiff(with_alpha(np.dstack([GREY] * 3), INSIDE), photometric="rgb"), None),
     "transparent colour": (pillow(GREY * INSIDE, "PNG", transparency=0), None),
+    "transparent index": (
+        pillow(
+            indexed(GREY * INSIDE, np.arange(256, dtype=np.uint8).repeat(3)), "PNG", transparency=0
+        ),
+        None,
+    ),
     "nan": (tiff(np.where(INSIDE, GREY, np.nan)), None),
     "nodata": (tiff(np.where(INSIDE, GREY, -9999.0), extratags=[(42113, "s", 0, "-9999")]), None),
 }
@@ -234,7 +241,7 @@ def test_unusable_files(decode, content, mask, message):
 @pytest.mark.parametrize("form", FORMS)
 def test_a_cut_file_is_never_padded(decode, form):
     content = FORMS[form][0]
-    with pytest.raises((ValueError, OSError, EOFError, SyntaxError)):
+    with pytest.raises((ValueError, OSError, EOFError, SyntaxError, imagecodecs.PngError)):
         decode(content[: len(content) * 3 // 5])
 
 

@@ -20,6 +20,11 @@ def test_settings_files(tmp_path, name, text):
     )
 
 
+def test_choices_take_any_case_and_text_keeps_its_own():
+    settings = load_settings(None, {"protocol": "KFold", "images.pages": "Bands ", "name": "Oak"})
+    assert (settings.protocol, settings.images.pages, settings.name) == ("kfold", "bands", "Oak")
+
+
 def test_later_layers_win_key_by_key(tmp_path):
     (tmp_path / "s.yaml").write_text("splits: 3\nseed: 4\njet-texton: {sigma: 2, k: 5}")
     settings = load_settings(tmp_path / "s.yaml", {"jet-texton": {"k": 6}}, splits=7, seed=None)

@@ -1,14 +1,14 @@
 """From a file and its mask to the pictures that it stands for."""
 
-import hashlib
 import io
 import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from pathlib import Path
+from functools import partial
 from typing import BinaryIO
 
 import numpy as np
+from xxhash import xxh3_128
 
 from texpipe.images.formats import JPEG_MAGIC, read_pages
 from texpipe.images.options import ImageOptions
@@ -24,21 +24,26 @@ def _opened(location: str) -> Iterator[BinaryIO]:
     """A small file is read once, so that what is hashed is what is decoded."""
     if is_url(location):
         files, path = filesystem(location)
-        opener = files.open(path, "rb")
+        stream = files.open(path, "rb")
+        size = stream.size
     else:
-        opener = Path(location).open("rb")  # noqa: SIM115
-    with opener as stream:
-        size = stream.seek(0, os.SEEK_END)
-        stream.seek(0)
-        yield io.BytesIO(stream.read()) if size <= _BUFFERED_BYTES else stream
+        # Unbuffered, because each system call costs a turn at the interpreter's lock.
+        stream = io.FileIO(location)
+        size = os.fstat(stream.fileno()).st_size
+    with stream:
+        yield (
+            io.BytesIO(stream.read(size)) if size <= _BUFFERED_BYTES else io.BufferedReader(stream)
+        )
 
 
 def _digest(streams: list[BinaryIO], salt: str) -> str:
-    digest = hashlib.sha256(salt.encode())
+    digest = xxh3_128(salt.encode())
     for stream in streams:
         stream.seek(0)
-        digest.update(hashlib.file_digest(stream, "sha256").digest())  # type: ignore[call-overload]
-    return digest.hexdigest()[:32]
+        for block in iter(partial(stream.read, _BUFFERED_BYTES), b""):
+            digest.update(block)
+        digest.update(stream.tell().to_bytes(8))
+    return digest.hexdigest()
 
 
 def file_key(location: str, mask: str, salt: str) -> str:

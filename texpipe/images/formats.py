@@ -1,6 +1,9 @@
 """A file's bytes as pages. The content, not the extension, picks the decoder."""
 
+import io
+import logging
 import math
+import struct
 from collections.abc import Callable
 from typing import BinaryIO
 
@@ -20,8 +23,8 @@ from PIL import (
 from texpipe.images.raster import Page, check_size, page_of, upright
 
 JPEG_MAGIC = b"\xff\xd8"
-_PNG_DEPTH_BYTE = 24
 _PNG_MAGIC = b"\x89PNG"
+_PNG_SIZE_OFFSET = 16
 # Image.open would apply Pillow's limit on pixels, which is below an ordinary scan's size and can
 # only be raised for the whole process. A camera's MPO file opens as its main JPEG.
 _PILLOW_FILES: dict[bytes, Callable[[BinaryIO], Image.Image]] = {
@@ -33,10 +36,14 @@ _PILLOW_FILES: dict[bytes, Callable[[BinaryIO], Image.Image]] = {
     b"\x59\xa6\x6a\x95": SunImagePlugin.SunImageFile,
 }
 
+# What matters among the decoders' complaints becomes an error that names the file.
+for _decoder in "imagecodecs", "tifffile":
+    logging.getLogger(_decoder).addHandler(logging.NullHandler())
+
 
 def read_pages(stream: BinaryIO) -> list[Page]:
     stream.seek(0)
-    head = stream.read(_PNG_DEPTH_BYTE + 1)
+    head = stream.read(8)
     stream.seek(0)
     if head.startswith((b"II", b"MM")):
         from texpipe.images.tiff import read_tiff
@@ -46,17 +53,19 @@ def read_pages(stream: BinaryIO) -> list[Page]:
         return _read_npy(stream)
     if head[:1] == b"P" and head[1:2] in b"123456":
         return _read_pnm(stream)
+    if head.startswith(_PNG_MAGIC):
+        content = stream.read()
+        # Pillow reads the animated ones, which say so ahead of their pixels.
+        if content.find(b"acTL", 0, content.find(b"IDAT")) < 0:
+            return [_png_page(content)]
+        stream.seek(0)
     kind = next((kind for magic, kind in _PILLOW_FILES.items() if head.startswith(magic)), None)
     if kind is None:
         raise ValueError("it is not an image in a known format" if head else "it is empty")
     image = kind(stream)
     frames = getattr(image, "n_frames", 1)
     check_size(image.width * image.height * frames, len(image.getbands()))
-    if frames > 1:
-        return [_pillow_page(frame) for frame in ImageSequence.Iterator(image)]
-    if head.startswith(_PNG_MAGIC) and head[_PNG_DEPTH_BYTE] == 16:
-        return [_deep_png_page(image, stream)]
-    return [_pillow_page(image)]
+    return [_pillow_page(frame) for frame in ImageSequence.Iterator(image)]
 
 
 def _orientation(image: Image.Image) -> int:
@@ -70,14 +79,16 @@ def _pillow_page(image: Image.Image) -> Page:
     return page_of(upright(pixels, orientation), alpha=alpha)
 
 
-def _deep_png_page(image: Image.Image, stream: BinaryIO) -> Page:
-    """Pillow would drop the low byte of 16-bit colour."""
+def _png_page(content: bytes) -> Page:
+    """libpng keeps the low byte of 16-bit colour, which Pillow drops, and is faster."""
     import imagecodecs
 
-    orientation = _orientation(image)
-    stream.seek(0)
-    pixels = np.atleast_3d(imagecodecs.png_decode(stream.read()))
-    return page_of(upright(pixels, orientation), alpha=pixels.shape[2] in (2, 4))
+    width, height = struct.unpack_from(">II", content, _PNG_SIZE_OFFSET)
+    check_size(width * height, 8)
+    pixels = np.atleast_3d(imagecodecs.png_decode(content))
+    if b"eXIf" in content:
+        pixels = upright(pixels, _orientation(PngImagePlugin.PngImageFile(io.BytesIO(content))))
+    return page_of(pixels, alpha=pixels.shape[2] in (2, 4))
 
 
 def _read_pnm(stream: BinaryIO) -> list[Page]:

@@ -116,7 +116,8 @@ def _entry(row: dict[str, str], locate: Callable[[str], str]) -> Entry:
 def _spelling_clashes(column: str, values: Iterable[str]) -> list[str]:
     spellings = defaultdict(set)
     for value in set(values):
-        spellings[" ".join(value.casefold().split())].add(value)
+        visible = "".join(c for c in value if c.isprintable() or c.isspace())
+        spellings[" ".join(visible.casefold().split())].add(value)
     return [
         f"the {column}s {' and '.join(map(repr, sorted(forms)))} differ only in case or spacing "
         "(spell them alike, or clearly apart)"

@@ -1,6 +1,5 @@
 """What a TIFF's samples mean."""
 
-import logging
 import re
 from collections.abc import Iterator
 from typing import Any, BinaryIO
@@ -13,9 +12,6 @@ from texpipe.images.raster import Page, check_size, page_of, upright
 
 _CAMERA_WHITES = (2**10 - 1, 2**12 - 1, 2**14 - 1)
 _JPEG = (COMPRESSION.JPEG, COMPRESSION.OJPEG)
-
-# What matters among tifffile's complaints becomes an error that names the file.
-logging.getLogger("tifffile").addHandler(logging.NullHandler())
 
 
 def read_tiff(stream: BinaryIO) -> list[Page]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, ValidationInfo, field_validator
 
 from texpipe.methods.picture import Picture
 
@@ -22,6 +22,12 @@ class Options(BaseModel):
     version: ClassVar[int] = 1
     # Settings that are read only after the costly, cached step: changing them reuses it.
     late_settings: ClassVar[frozenset[str]] = frozenset()
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _choices_in_any_case(cls, value: Any, about: ValidationInfo) -> Any:
+        is_choice = "Literal" in str(cls.model_fields[str(about.field_name)].annotation)
+        return value.strip().lower() if is_choice and isinstance(value, str) else value
 
     def identity(self) -> list[Any]:
         """Everything that determines the output, as JSON."""

@@ -1,10 +1,10 @@
 """The one form in which methods see an image."""
 
-import hashlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
+from xxhash import xxh3_128
 
 LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 STRIP_PIXELS = 1 << 20
@@ -36,13 +36,11 @@ class Picture:
 
     def digest(self) -> str:
         """Identifies the picture by its content."""
-        digest = hashlib.sha256(
-            f"{self.pixels.shape}{self.pixels.dtype.str}{self.white:g}".encode()
-        )
+        digest = xxh3_128(f"{self.pixels.shape}{self.pixels.dtype.str}{self.white:g}".encode())
         for array in (self.pixels, self.mask):
             if array is not None:
                 digest.update(np.ascontiguousarray(array).data)
-        return digest.hexdigest()[:32]
+        return digest.hexdigest()
 
     def crop(self, rows: slice, columns: slice = slice(None)) -> "Picture":
         mask = None if self.mask is None else self.mask[rows, columns]

@@ -87,7 +87,7 @@ def ingest(
 
 def _batches(job: Job, files: list[File]) -> Iterator[list[File]]:
     if files:
-        tasks = max(4 * job.cluster.threads, len(files) // MAX_FILES_A_TASK)
+        tasks = max(2 * job.cluster.threads, len(files) // MAX_FILES_A_TASK)
         # A few small files are not worth a pack each, but a few huge ones are worth a thread each.
         size = max(-(-len(files) // tasks), min(32, -(-len(files) // job.cluster.threads)))
         yield from (files[start : start + size] for start in range(0, len(files), size))

@@ -1,10 +1,10 @@
 """Splits as references into the store, so that no task carries a list of images."""
 
-import hashlib
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
 import numpy as np
+from xxhash import xxh3_128_hexdigest
 
 from texpipe.pipeline.protocols import TEST, TRAIN
 from texpipe.store.imageset import ImageSet
@@ -50,7 +50,7 @@ class Split:
 
 
 def commit_splits(images: ImageSet, roles: np.ndarray, seed: int) -> list[Split]:
-    key = make_key(roles.shape, hashlib.sha256(roles.tobytes()).hexdigest())
+    key = make_key(roles.shape, xxh3_128_hexdigest(roles.tobytes()))
     images.store.write("splits", key, {"roles": roles})
     return [Split(images, key, number, seed) for number in range(len(roles))]
 
