@@ -2,13 +2,15 @@ import os
 import shutil
 
 import dask
+import numpy as np
 import pytest
 
 import texpipe
-from tests.helpers import QUICK, ROOT, write_set
-from tests.servers import dask_scheduler, dask_worker, free_port, local_cluster
+from tests.helpers import QUICK, QUICK_LSTM, ROOT, write_set
+from tests.servers import dask_scheduler, dask_worker, free_port, local_cluster, wait_for
 from texpipe import TexpipeError
 from texpipe.pipeline.cluster import Cluster
+from texpipe.pipeline.stages import watching
 
 
 def test_an_absent_scheduler_is_named(source):
@@ -68,3 +70,22 @@ def test_the_graph_grows_with_blocks_and_carries_no_pixels(tmp_path, monkeypatch
         tasks.append(len(sent))
     assert tasks[0] == tasks[1]
     assert sum(sent) < 0.1 * 1500 * 24 * 28
+
+
+def test_training_stops_when_its_run_is_interrupted(source, store):
+    def interrupt(name, work):
+        def report(done, total):
+            if name.endswith("train") and done:
+                raise KeyboardInterrupt
+
+        return work(report)
+
+    settings = QUICK_LSTM | {"lstm2d.budget": 500_000}
+    with local_cluster(1, processes=False) as client:
+        with watching(interrupt), pytest.raises(KeyboardInterrupt):
+            texpipe.evaluate(source, "lstm2d", splits=1, settings=settings, scheduler=client)
+        wait_for(
+            lambda: not any(client.run(lambda dask_worker: len(dask_worker.state.tasks)).values())
+        )
+    [checkpoint] = store.glob("cache/checkpoints/*.npz")
+    assert len(np.load(checkpoint)["losses"]) < 50

@@ -16,7 +16,11 @@ from tests.test_jets import reference_jets
 from tests.test_nrs import equation_10
 from tests.test_textons import lloyd_step
 from texpipe import TexpipeError
+from texpipe.methods.base import Descriptor
+from texpipe.methods.nrs import NRS
+from texpipe.methods.recipes import Recipe
 from texpipe.pipeline import classify, histograms, ingest, stages, textons
+from texpipe.pipeline.settings import Settings
 from texpipe.store import imageset
 
 
@@ -194,3 +198,23 @@ def test_out_replaces_a_result_whole(source, tmp_path):
         texpipe.evaluate(source, splits=splits, out=tmp_path / "out.zarr", settings=QUICK)
     assert xr.open_zarr(tmp_path / "out.zarr").sizes["split"] == 1
     assert sorted(path.name for path in tmp_path.iterdir()) == ["images", "out.zarr", "store"]
+
+
+CALLS = []
+
+
+class Steps(Descriptor):
+    def describe(self, pictures, bands):
+        CALLS.extend(pictures)
+        greys = [picture.grey() for picture in pictures]
+        return np.array([[np.diff(g, axis=axis).std() for axis in (0, 1)] + [1] for g in greys])
+
+
+def test_a_descriptor_is_computed_once_for_each_image(source, monkeypatch):
+    monkeypatch.setattr(Settings, "build", lambda settings, name: Recipe(Steps(), NRS()))
+    easy = write_set(source.parent / "easy", EASY)
+    assert (texpipe.evaluate(easy, splits=3)["accuracy"] == 1).all()
+    assert len(CALLS) == 24
+    save(easy / "fine" / "new.png", texture(0, 0.4))
+    assert (texpipe.evaluate(easy, splits=4)["accuracy"] == 1).all()
+    assert len(CALLS) == 25

@@ -42,7 +42,7 @@ def test_specimen_folders_are_groups_of_their_class(tmp_path):
             {"train": "train", "valid": "train", "test": "test"},
             "The validation images join the training set.",
         ),
-        ({"train": ""}, None),
+        ({"train": ""}, "All the images lie under train, which was taken as the top folder."),
     ],
 )
 def test_split_folders_are_a_fixed_split(tmp_path, sides, note):

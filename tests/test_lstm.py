@@ -186,13 +186,13 @@ def fit(method, checkpoint=None, stop_after=None, reads=None):
 SMALL = LSTM2D(patch=16, window=4, budget=3200, patches=10)
 
 
-@pytest.mark.parametrize(("pool_bytes", "region"), [(10**9, 2048), (20_000, 2048), (10**9, 20)])
+@pytest.mark.parametrize(("pool_bytes", "region"), [(10**9, 2048), (20_000, 2048), (30_000, 20)])
 def test_training_resumes_to_the_same_weights_in_bounded_memory(monkeypatch, pool_bytes, region):
     monkeypatch.setattr(feed, "POOL_BYTES", pool_bytes)
     monkeypatch.setattr(feed, "REGION", region)
     reads = []
     expected, rounds = fit(SMALL, reads=reads)
-    assert max(reads) * 4 * 24 * 28 <= pool_bytes
+    assert max(reads) * 4 * min(24, region) * min(28, region) <= pool_bytes
     assert expected["training_loss"][-1] < 0.2 < expected["training_loss"][0]
     with pytest.raises(StopError) as stop:
         fit(SMALL, stop_after=17)

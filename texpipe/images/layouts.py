@@ -20,7 +20,7 @@ def list_folders(tree: Tree, options: ImageOptions) -> Listing:
         raise TexpipeError(f"Found no images in {tree.name}.")
     # macOS stores accents apart from their letters; the same class must read the same anywhere.
     places = [unicodedata.normalize("NFC", entry.path).split("/") for entry in entries]
-    places = _without_wrapper(places)
+    places = _without_wrapper(listing, places)
 
     tops = {place[0] for place in places if len(place) > 1}
     splits = {top for top in tops if top.lower() in SPLIT_NAMES}
@@ -43,11 +43,13 @@ def list_folders(tree: Tree, options: ImageOptions) -> Listing:
     return listing
 
 
-def _without_wrapper(places: list[list[str]]) -> list[list[str]]:
-    """Archives usually hold everything in one top folder."""
-    while all(len(place) > 1 and place[0] == places[0][0] for place in places):
-        places = [place[1:] for place in places]
-    return places
+def _without_wrapper(listing: Listing, places: list[list[str]]) -> list[list[str]]:
+    """Archives and downloads usually hold everything in one top folder."""
+    wrapper = posixpath.commonpath([posixpath.join("/", *place[:-1]) for place in places])[1:]
+    if not wrapper:
+        return places
+    listing.notes.append(f"All the images lie under {wrapper}, which was taken as the top folder.")
+    return [place[wrapper.count("/") + 1 :] for place in places]
 
 
 def _drop(listing: Listing, places: list[list[str]], stray: list[bool]) -> list[list[str]]:

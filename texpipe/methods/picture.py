@@ -1,6 +1,6 @@
 """The one form in which methods see an image."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -48,11 +48,13 @@ class Picture:
 
     def grey(self) -> np.ndarray:
         """Intensity as float32, 1 at white: the luma of colour, or else the mean of the bands."""
-        weights = LUMA if self.bands == 3 else np.full(self.bands, 1 / self.bands, np.float32)
-        grey = np.divide(self.pixels[..., 0], self.white / float(weights[0]), dtype=np.float32)
+        if self.bands == 1:
+            return np.divide(self.pixels[..., 0], self.white, dtype=np.float32)
+        weights = LUMA if self.bands == 3 else np.full(self.bands, 1 / self.bands)
+        values = self.pixels.astype(np.float32)
+        grey = values[..., 0] * np.float32(weights[0] / self.white)
         for band in range(1, self.bands):
-            scale = self.white / float(weights[band])
-            grey += np.divide(self.pixels[..., band], scale, dtype=np.float32)
+            grey += values[..., band] * np.float32(weights[band] / self.white)
         return grey
 
     def strips(self, halo: int = 0) -> Iterator[tuple["Picture", slice]]:
@@ -63,33 +65,37 @@ class Picture:
             first, bottom = max(top - halo, 0), min(top + step, height)
             yield self.crop(slice(first, bottom + halo)), slice(top - first, bottom - first)
 
-    def grey_moments(self) -> tuple[float, float]:
-        """The mean and standard deviation of the intensity of the pixels that count."""
-        count, total, squares, origin = 0, 0.0, 0.0, None
-        for strip, _ in self.strips():
-            values = strip.grey().ravel() if strip.mask is None else strip.grey()[strip.mask]
-            if values.size:
-                # Measuring from one of the values keeps a flat image's deviation exactly zero.
-                origin = float(values[0]) if origin is None else origin
-                offsets = np.subtract(values, origin, dtype=np.float64)
-                count, total = count + values.size, total + offsets.sum()
-                squares += np.einsum("i,i", offsets, offsets)
-        if origin is None:
-            return 0.0, 0.0
-        return origin + float(total / count), max(squares / count - (total / count) ** 2, 0) ** 0.5
-
     def standardised(self, halo: int) -> Iterator[tuple[np.ndarray, slice, np.ndarray | None]]:
         """Grey strips of mean 0 and deviation 1 overall, with their own rows and those rows' mask.
 
         Pixels outside the mask are set to the mean, so that their values influence nothing.
         """
-        mean, deviation = self.grey_moments()
-        for strip, rows in self.strips(halo):
-            grey = strip.grey()
+
+        def greys() -> Iterator[tuple[np.ndarray, slice, np.ndarray | None]]:
+            return ((strip.grey(), rows, strip.mask) for strip, rows in self.strips(halo))
+
+        # A large picture is converted twice rather than held.
+        held = list(greys()) if self.shape[0] * self.shape[1] <= STRIP_PIXELS else None
+        mean, deviation = _moments(
+            grey[rows].ravel() if mask is None else grey[rows][mask[rows]]
+            for grey, rows, mask in held or greys()
+        )
+        for grey, rows, mask in held or greys():
             grey -= np.float32(mean)
             grey /= np.float32(deviation or 1)
-            if strip.mask is None:
-                yield grey, rows, None
-            else:
-                grey[~strip.mask] = 0
-                yield grey, rows, strip.mask[rows]
+            if mask is not None:
+                grey[~mask] = 0
+            yield grey, rows, None if mask is None else mask[rows]
+
+
+def _moments(pieces: Iterable[np.ndarray]) -> tuple[float, float]:
+    """The mean and standard deviation of values that come in pieces."""
+    count, total, squares, origin = 0, 0.0, 0.0, 0.0
+    for values in pieces:
+        if values.size:
+            # Measuring from one of the values keeps a flat image's deviation exactly zero.
+            origin = origin if count else float(values[0])
+            offsets = np.subtract(values, origin, dtype=np.float64)
+            count, total = count + values.size, total + float(offsets.sum())
+            squares += float(np.einsum("i,i", offsets, offsets))
+    return origin + total / count, max(squares / count - (total / count) ** 2, 0) ** 0.5

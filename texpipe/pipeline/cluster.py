@@ -7,6 +7,7 @@ import time
 import uuid
 from collections import Counter, defaultdict
 from collections.abc import Callable
+from concurrent.futures import CancelledError
 from contextlib import ExitStack
 from functools import cached_property, partial
 from typing import Any
@@ -176,4 +177,9 @@ class Cluster(ExitStack):
 def _send_progress(topic: str, stage: str, task: Any, share: float) -> None:
     from distributed import get_worker
 
-    get_worker().log_event(topic, (stage, task, share))
+    worker = get_worker()
+    worker.log_event(topic, (stage, task, share))
+    # dask cannot interrupt a thread, so a task that nobody waits for must stop by itself.
+    state = worker.state.tasks.get(worker.get_current_task())
+    if state is None or state.state == "cancelled" or worker.status.name.startswith("clos"):
+        raise CancelledError

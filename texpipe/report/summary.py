@@ -98,8 +98,12 @@ def confusion_table(results: xr.Dataset, method: str) -> Table:
     errors = counts.sum(axis=0) + counts.sum(axis=1) - 2 * counts.diagonal()
     shown = np.sort(np.argsort(-errors, kind="stable")[:CLASSES_SHOWN])
     cut = f", the {len(shown)} classes with most errors" if len(shown) < len(classes) else ""
-    rows = [[classes[i], *map(str, counts[i, shown])] for i in shown]
-    return Table(f"Confusion matrix: {method}{cut}", ["True, predicted", *classes[shown]], rows)
+    # Numbered columns keep the table narrow enough for Prefect's page.
+    numbers = [str(number + 1) for number in range(len(shown))]
+    rows = [
+        [n, classes[i], *map(str, counts[i, shown])] for n, i in zip(numbers, shown, strict=True)
+    ]
+    return Table(f"Confusion matrix: {method}{cut}", ["", "Class, taken for:", *numbers], rows)
 
 
 def ingest_summary(images: xr.Dataset) -> list[Section]:

@@ -1,19 +1,20 @@
 """Training images passing through bounded memory."""
 
 import copy
+import math
 
 import numpy as np
 
 from texpipe.methods.base import Training
-from texpipe.methods.lstm.sampling import Pool, check_whole, random_placements
+from texpipe.methods.lstm.sampling import Pool, check_whole, random_placements, spread_inside
 from texpipe.methods.lstm.settings import LSTMSettings
 from texpipe.methods.picture import Picture
 
 ROUNDS = 50
 # A training set larger than this, as float32, passes through memory a part each round.
 POOL_BYTES = 256 * 2**20
-# Of a larger image, a round holds one region of this side.
-REGION = 2048
+# A round then holds one region of each larger image, of at most this side.
+REGION = 1024
 _READ_PIXELS = 1 << 24
 
 
@@ -22,12 +23,18 @@ class Feed:
 
     def __init__(self, training: Training, settings: LSTMSettings) -> None:
         self.training, self.settings = training, settings
+        value_bytes, self.classes = 4 * training.bands, int(training.labels.max()) + 1
+        held, placement_bytes = training.sizes, 32 * settings.patches
+        self.resident = (value_bytes * held.prod(axis=1) + placement_bytes).sum() <= POOL_BYTES
+        # Small enough for every class to have a region in every round.
+        share = math.isqrt(POOL_BYTES // (2 * value_bytes * self.classes))
+        self.side = min(REGION, max(share, 2 * settings.patch))
         if settings.input == "whole":
-            check_whole(training.sizes)
-        held = training.sizes if settings.input == "whole" else np.minimum(training.sizes, REGION)
-        self.bytes = 4 * training.bands * held.prod(axis=1) + 32 * settings.patches
+            check_whole(held)
+        elif not self.resident:
+            held = np.minimum(held, self.side)
+        self.bytes = value_bytes * held.prod(axis=1) + placement_bytes
         self.cropped: np.ndarray = held.sum(axis=1) < training.sizes.sum(axis=1)
-        self.resident = self.bytes.sum() <= POOL_BYTES and not self.cropped.any()
         self.pool: Pool | None = None
 
     def read(self, rng: np.random.Generator) -> tuple[np.ndarray, list[Picture]]:
@@ -42,12 +49,14 @@ class Feed:
             fitting = np.searchsorted(np.cumsum(self.bytes[order]), POOL_BYTES)
             # Reading an image costs about as much as training on a patch or two.
             worthwhile = self.settings.training_patches(len(labels)) // ROUNDS // 8
-            chosen = order[: max(min(fitting, worthwhile), labels.max() + 1 if fitting else 1)]
+            chosen = order[: max(min(fitting, max(worthwhile, self.classes)), 1)]
         areas = np.cumsum(self.training.sizes[chosen].prod(axis=1))
         pictures = []
         for part in np.split(chosen, np.flatnonzero(np.diff(areas // _READ_PIXELS)) + 1):
             read = zip(self.training.read(part), self.cropped[part], strict=True)
-            pictures += [_region(picture, rng) if crop else picture for picture, crop in read]
+            pictures += [
+                _region(picture, self.side, rng) if crop else picture for picture, crop in read
+            ]
         return chosen, pictures
 
     def prepare(self, moments: np.ndarray, rng: np.random.Generator) -> Pool:
@@ -78,17 +87,8 @@ class Feed:
         return owners, self.placements[owners, rng.integers(self.placements.shape[1], size=count)]
 
 
-def _region(picture: Picture, rng: np.random.Generator) -> Picture:
+def _region(picture: Picture, side: int, rng: np.random.Generator) -> Picture:
     """A copy of a random part that holds a pixel that counts."""
-    rows = (
-        np.arange(picture.shape[0])
-        if picture.mask is None
-        else np.flatnonzero(picture.mask.any(axis=1))
-    )
-    y = rng.choice(rows)
-    x = rng.choice(picture.shape[1] if picture.mask is None else np.flatnonzero(picture.mask[y]))
-    top, left = (
-        max(min(at - REGION // 2, side - REGION), 0)
-        for at, side in zip((y, x), picture.shape, strict=True)
-    )
-    return copy.deepcopy(picture.crop(slice(top, top + REGION), slice(left, left + REGION)))
+    centre = spread_inside(picture, rng.random((1, 2)))[0]
+    top, left = np.maximum(np.minimum(centre - side // 2, np.array(picture.shape) - side), 0)
+    return copy.deepcopy(picture.crop(slice(top, top + side), slice(left, left + side)))

@@ -76,13 +76,16 @@ def _placements(
     if picture.mask is None:
         centres = margin + spots * (last - 2 * margin)
     else:
-        centres = np.clip(_inside(picture.mask, spots), margin, last - margin)
+        centres = np.clip(spread_inside(picture, spots), margin, last - margin)
     corners = centres - half * np.column_stack([a + b, a - b])
     return np.column_stack([np.rint(corners) if angles is None else corners, a, b])
 
 
-def _inside(mask: np.ndarray, spots: np.ndarray) -> np.ndarray:
-    """Spread the spots over the pixels that count."""
+def spread_inside(picture: Picture, spots: np.ndarray) -> np.ndarray:
+    """Spots in the unit square, as rows and columns of pixels that count."""
+    mask = picture.mask
+    if mask is None:
+        return (spots * picture.shape).astype(int)
     ends = np.cumsum(mask.sum(axis=1))
     rows = np.searchsorted(ends, spots[:, 0] * ends[-1], side="right")
     columns = (np.flatnonzero(mask[row]) for row in rows)
