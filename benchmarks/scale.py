@@ -13,6 +13,7 @@ from scipy import ndimage
 
 import texpipe
 from benchmarks.measure import compare, data_folder, note
+from texpipe.pipeline.cluster import LOOPBACK
 
 IMAGES, CLASSES, SIDE = 100_000, 10, 64
 
@@ -24,11 +25,7 @@ def cluster(workers, folder):
         LocalCluster(
             n_workers=workers,
             threads_per_worker=1,
-            host="127.0.0.1",
-            protocol="tcp://",
-            dashboard_address="127.0.0.1:0",
-            worker_dashboard_address="127.0.0.1:0",
-            scheduler_kwargs={"dashboard": False},
+            **LOOPBACK,
         ) as local,
         Client(local, set_as_default=False) as client,
     ):

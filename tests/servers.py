@@ -13,6 +13,8 @@ import psutil
 import pytest
 from distributed import Client, LocalCluster
 
+from texpipe.pipeline.cluster import LOOPBACK
+
 BIN = Path(sys.executable).parent
 SECRET = "not-a-real-secret-5bd1e995"
 
@@ -59,11 +61,7 @@ def local_cluster(workers, threads=1, processes=True):
             n_workers=workers,
             threads_per_worker=threads,
             processes=processes,
-            host="127.0.0.1",
-            protocol="tcp://",
-            dashboard_address="127.0.0.1:0",
-            worker_dashboard_address="127.0.0.1:0",
-            scheduler_kwargs={"dashboard": False},
+            **LOOPBACK,
         ) as cluster,
         Client(cluster, set_as_default=False) as client,
     ):

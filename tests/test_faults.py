@@ -145,7 +145,7 @@ class KillOnce(WorkerPlugin):
         log_event = worker.log_event
 
         def on_progress(topic, message):
-            if str(topic).startswith("texpipe"):
+            if str(topic).startswith("texpipe") and message[0].endswith("train"):
                 with (self.folder / "shares").open("a") as file:
                     file.write(f"{message[1]} {message[2]}\n")
                 if message[2] == 0.5:

@@ -19,6 +19,14 @@ from texpipe.locations import refuse_credentials
 from texpipe.pipeline.preflight import check_cluster, code_digest, problem_here
 from texpipe.pipeline.stages import Report
 
+# By default dask's HTTP servers listen on every interface.
+LOOPBACK: dict[str, Any] = {
+    "host": "127.0.0.1",
+    "protocol": "tcp://",
+    "dashboard_address": "127.0.0.1:0",
+    "worker_dashboard_address": "127.0.0.1:0",
+    "scheduler_kwargs": {"dashboard": False},
+}
 # Local threads share one interpreter, so tasks that mostly hold its lock run one at a time, and
 # leave the other threads to the kernels.
 _INTERPRETER = {"interpreter": 1}
@@ -95,11 +103,7 @@ class Cluster(ExitStack):
                 n_workers=1,
                 threads_per_worker=self._workers or CPU_COUNT,
                 processes=False,
-                protocol="tcp://",
-                host="127.0.0.1",
-                dashboard_address="127.0.0.1:0",
-                worker_dashboard_address="127.0.0.1:0",
-                scheduler_kwargs={"dashboard": False},
+                **LOOPBACK,
                 # The process is the user's: its other data must not make the worker pause.
                 memory_limit=None,
                 resources=_INTERPRETER,

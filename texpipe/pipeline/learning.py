@@ -19,7 +19,8 @@ def evaluate_learner(job: Job, learner: Learner, splits: list[Split], name: str)
     for split in splits:
         progress = job.cluster.progress_callback(training, split.number)
         fitted = job.cluster.submit(training, _train, learner, split, progress)
-        job.cluster.submit(testing, _test, learner, split, fitted, priority=1)
+        progress = job.cluster.progress_callback(testing, split.number)
+        job.cluster.submit(testing, _test, learner, split, fitted, progress, priority=1)
     for title in (training, testing):
         stage(title, partial(job.cluster.finish, title))
 
@@ -49,17 +50,20 @@ def _train(
     return learned, time.perf_counter() - began
 
 
-def _test(learner: Learner, split: Split, fitted: tuple[Arrays, float]) -> None:
+def _test(
+    learner: Learner, split: Split, fitted: tuple[Arrays, float], progress: Callable[[float], None]
+) -> None:
     began, (learned, training_seconds), images = time.perf_counter(), fitted, split.images
     predicted, patches_right = np.full(len(images), -1), np.zeros(len(images))
     tested = np.zeros(len(images), bool)
     tested[split.test] = True
-    for block in images.blocks:
+    for done, block in enumerate(images.blocks, 1):
         rows = block[tested[block]]
         patches = learner.probabilities(learned, images.read(rows))
         for row, probabilities in zip(rows, patches, strict=True):
             predicted[row] = probabilities.mean(axis=0).argmax()
             patches_right[row] = np.mean(probabilities.argmax(axis=1) == images.labels[row])
+        progress(done / len(images.blocks))
     kept = {
         "patch_accuracy": np.array(patches_right[split.test].mean()),
         "training_loss": learned["training_loss"],

@@ -63,18 +63,12 @@ class Feed:
         if self.pool is None or not self.resident:
             self.pool = None
             chosen, pictures = self.read(rng)
-            self.pool, self.labels = (
-                Pool(pictures, moments, self.settings),
-                self.training.labels[chosen],
-            )
-            self.placements = np.array(
-                [
-                    random_placements(
-                        picture, self.settings, np.random.default_rng([self.training.seed, 0, i])
-                    )
-                    for i, picture in zip(chosen.tolist(), pictures, strict=True)
-                ]
-            )
+            self.pool = Pool(pictures, moments, self.settings)
+            self.labels = self.training.labels[chosen]
+            # Each image has the same patches in whichever round it is read.
+            rngs = (np.random.default_rng([self.training.seed, 0, i]) for i in chosen.tolist())
+            pairs = zip(pictures, rngs, strict=True)
+            self.placements = np.array([random_placements(p, self.settings, r) for p, r in pairs])
         return self.pool
 
     def draw(self, count: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:

@@ -23,7 +23,7 @@ class Trainer:
 
     def __init__(self, training: Training, settings: LSTMSettings) -> None:
         self.training, self.settings, self.feed = training, settings, Feed(training, settings)
-        classes = int(training.labels.max()) + 1
+        classes = self.feed.classes
         inputs = settings.window**2 * training.bands
         self.network = Network(inputs, settings.hidden, classes, settings.forget_scale)
         self.targets = np.eye(classes) * (1 - settings.smoothing) + settings.smoothing / classes
