@@ -63,7 +63,7 @@ def test_unused_columns_are_named(source):
         (CLEAN.replace("NA", "körnung"), "differ only in case"),
         (CLEAN.replace("NA", "007\u200b"), "differ only in case or spacing"),
         (CLEAN.replace("group", "split"), "has the split '1'"),
-        (CLEAN.replace("NA", '"NA'), "line 4"),
+        (CLEAN.replace("NA", '"NA'), "line 3 has a stray quotation mark"),
         (CLEAN.replace("b/0", "b/9"), r"images/b/9\.png: there is no file"),
     ],
 )

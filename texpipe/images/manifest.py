@@ -6,7 +6,7 @@ import posixpath
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 
 from texpipe.errors import TexpipeError, some
 from texpipe.images.listing import SPLIT_NAMES, Entry, Listing
@@ -14,10 +14,9 @@ from texpipe.locations import absolute, is_url, read_bytes
 
 MANIFEST_SUFFIXES = (".csv", ".tsv", ".txt")
 COLUMNS = ("path", "label", "group", "split", "mask")
+REQUIRED = COLUMNS[:2]
 _DELIMITERS = ",;\t|"
 _DRIVE = re.compile(r"[A-Za-z]:/")
-
-Row = tuple[int, list[str]]
 
 
 def read_text(location: str, name: str) -> str:
@@ -43,17 +42,20 @@ def beside(manifest: str) -> Callable[[str], str]:
     return locate
 
 
+def _lines(text: str) -> list[str]:
+    return io.StringIO(text, newline="").readlines()
+
+
 def has_header(text: str) -> bool:
-    return _find_header(text, ("path", "label")) is not None
+    return _find_header(_lines(text)) is not None
 
 
-def list_manifest(
-    text: str, name: str, locate: Callable[[str], str], required: tuple[str, ...]
-) -> Listing:
-    found = _find_header(text, required)
+def list_manifest(text: str, name: str, locate: Callable[[str], str]) -> Listing:
+    lines = _lines(text)
+    found = _find_header(lines)
     if found is None:
-        raise TexpipeError(f"{name} has no header row with the columns {' and '.join(required)}.")
-    header, rows = found
+        raise TexpipeError(f"{name} has no header row with the columns {' and '.join(REQUIRED)}.")
+    header_line, delimiter, header = found
     if repeated := [column for column in COLUMNS if header.count(column) > 1]:
         raise TexpipeError(f"{name} has more than one column called {some(repeated)}.")
     # Ignoring a column called `groups` or `splits` would let images leak into the test set.
@@ -61,13 +63,13 @@ def list_manifest(
         raise TexpipeError(f"{name}: rename the column {plural[0]}s to {plural[0]}.")
 
     entries, faults = [], []
-    for line, cells in rows:
+    for line, cells in _rows(lines, header_line, delimiter, name):
         if not any(cells) or [cell.lower() for cell in cells] == header:
             continue
         row = dict.fromkeys(COLUMNS, "") | dict(zip(header, cells, strict=False))
         if any(cells[len(header) :]):
             faults.append(f"line {line} has more cells than the header")
-        elif empty := [column for column in required if not row[column]]:
+        elif empty := [column for column in REQUIRED if not row[column]]:
             faults.append(f"line {line} has no {empty[0]}")
         else:
             entries.append(_entry(row, locate))
@@ -89,21 +91,30 @@ def list_manifest(
     return listing
 
 
-def _find_header(text: str, required: tuple[str, ...]) -> tuple[list[str], list[Row]] | None:
-    """The first row that names the required columns, under any separator, and the rows below."""
-    lines = io.StringIO(text, newline="").readlines()
-    for number, line in enumerate(lines):
-        if required[0] not in line.lower():
-            continue
-        for delimiter in sorted(_DELIMITERS, key=line.count, reverse=True):
-            cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
-            header = [cell.strip().lower() for cell in cells]
-            if set(required) <= set(header):
-                reader = csv.reader(lines[number + 1 :], delimiter=delimiter, skipinitialspace=True)
-                return header, [
-                    (number + 1 + reader.line_num, [cell.strip() for cell in row]) for row in reader
-                ]
+def _find_header(lines: list[str]) -> tuple[int, str, list[str]] | None:
+    """The first line that names the required columns: its number, separator and columns."""
+    for number, line in enumerate(lines, 1):
+        if REQUIRED[0] in line.lower():
+            for delimiter in sorted(_DELIMITERS, key=line.count, reverse=True):
+                cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+                header = [cell.strip().lower() for cell in cells]
+                if set(REQUIRED) <= set(header):
+                    return number, delimiter, header
     return None
+
+
+def _rows(
+    lines: list[str], after: int, delimiter: str, name: str
+) -> Iterator[tuple[int, list[str]]]:
+    """Strict, because a stray quote would otherwise swallow the rows below it."""
+    reader = csv.reader(lines[after:], delimiter=delimiter, skipinitialspace=True, strict=True)
+    line = after + 1
+    try:
+        for row in reader:
+            yield line, [cell.strip() for cell in row]
+            line = after + reader.line_num + 1
+    except csv.Error as error:
+        raise TexpipeError(f"{name}: line {line} has a stray quotation mark ({error}).") from error
 
 
 def _entry(row: dict[str, str], locate: Callable[[str], str]) -> Entry:

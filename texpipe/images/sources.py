@@ -64,7 +64,7 @@ def _list(source: Source, options: ImageOptions, scratch: str) -> Listing:
         return _list_archive(archive_tree(source, scratch), options)
     if source.lower().endswith(manifest.MANIFEST_SUFFIXES):
         text = manifest.read_text(source, source)
-        listing = manifest.list_manifest(text, source, manifest.beside(source), ("path", "label"))
+        listing = manifest.list_manifest(text, source, manifest.beside(source))
         apply_pattern(listing, options)
         return listing
     raise TexpipeError(f"{source} is not a folder, a CSV manifest, or a zip or tar archive.")
@@ -94,6 +94,6 @@ def _list_archive(tree: Tree, options: ImageOptions) -> Listing:
         return tree.files.get(member, f"{tree.name}/{member}")
 
     name = f"{found[0]} in {tree.name}"
-    listing = manifest.list_manifest(texts[found[0]], name, locate, ("path", "label"))
+    listing = manifest.list_manifest(texts[found[0]], name, locate)
     apply_pattern(listing, options)
     return listing
