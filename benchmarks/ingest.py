@@ -4,6 +4,7 @@ import itertools
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 from PIL import Image
@@ -22,15 +23,18 @@ def ingest(source, folder, count):
     texpipe.ingest(source, store=f"{folder}/{next(count)}")
 
 
+def measure(name, files):
+    with tempfile.TemporaryDirectory() as folder:
+        manifest = Path(folder, "set.csv")
+        manifest.write_text("path,label\n" + "".join(f"{f},{f.parent.name}\n" for f in files))
+        ours = partial(ingest, manifest, folder, itertools.count())
+        times = best_times(ours, partial(decode, files))
+    compare(f"ingest {name}, {len(files):,} files (Pillow)", *times, "s", 0.8)
+
+
 def main():
-    sources = {
-        "kth-tips-grey": "kth-tips-grey/*/*.png",
-        "kth-tips-colour9": "kth-tips-colour9/*/*.png",
-        "outex13.csv": "outex13/*.png",
-    }
-    for name, pattern in sources.items():
-        files = sorted(data_folder("").glob(pattern))
-        with tempfile.TemporaryDirectory() as folder:
-            ours = partial(ingest, data_folder(name), folder, itertools.count())
-            times = best_times(ours, partial(decode, files))
-        compare(f"ingest {name} (bare decoding)", *times, "s", 0.8)
+    names = "kth-tips-grey", "kth-tips-colour9", "outex13", "vistex54"
+    sets = {name: sorted(data_folder(name).rglob("*.png")) for name in names}
+    for name, files in sets.items():
+        measure(name, files)
+    measure("all four", list(itertools.chain(*sets.values())))

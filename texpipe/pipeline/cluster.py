@@ -79,7 +79,7 @@ class Cluster(ExitStack):
         self.callback(self._withdraw, client)
         return client
 
-    @property
+    @cached_property
     def threads(self) -> int:
         return max(sum(self.client.nthreads().values()), 1)
 
@@ -109,6 +109,8 @@ class Cluster(ExitStack):
                 resources=_INTERPRETER,
                 silence_logs=logging.CRITICAL,
             )
+        # Timers that lapse while the cluster closes would be reported to the user.
+        cluster.loop.asyncio_loop.set_exception_handler(lambda loop, context: None)
         return self.enter_context(cluster)
 
     def _withdraw(self, client: Any) -> None:
