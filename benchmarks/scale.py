@@ -1,11 +1,11 @@
 """Clusters of one-thread worker processes: speed-up, memory, and the scheduler's cost."""
 
-import resource
 import tempfile
 import time
 from contextlib import contextmanager
 from pathlib import Path
 
+import dask
 import numpy as np
 from distributed import Client, LocalCluster
 from PIL import Image
@@ -22,6 +22,8 @@ IMAGES, CLASSES, SIDE = 100_000, 10, 64
 def cluster(workers, folder):
     """Warm, as a standing cluster is: each worker has imported and compiled what it needs."""
     with (
+        # dask's sampling profiler would take a share of the cores that the workers need.
+        dask.config.set({"distributed.worker.profile.enabled": False}),
         LocalCluster(
             n_workers=workers,
             threads_per_worker=1,
@@ -55,6 +57,11 @@ def generate(folder):
             Image.fromarray(pixels).save(folder / f"{label}/{i}.png", compress_level=1)
 
 
+def peak_bytes():
+    """getrusage would also count what the parent held when it forked this process."""
+    return 1024 * int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0])
+
+
 def tasks_so_far(dask_scheduler):
     return dask_scheduler.n_tasks
 
@@ -66,7 +73,8 @@ def main():
             with cluster(workers, folder) as client:
                 job = {"splits": 50, "train_per_class": 40}
                 source = data_folder("kth-tips-grey")
-                seconds[workers], _ = timed(source, client, folder / f"kth{workers}", **job)
+                stores = (folder / f"kth{workers}-{repeat}" for repeat in range(2))
+                seconds[workers] = min(timed(source, client, store, **job)[0] for store in stores)
         compare("KTH-TIPS, 50 splits, two workers (one worker)", seconds[2], seconds[1], "s", 1.8)
 
         generate(folder / "many")
@@ -74,7 +82,7 @@ def main():
             tasks, cpu = client.run_on_scheduler(tasks_so_far), time.process_time()
             wall, results = timed(folder / "many", client, folder / "store", splits=1)
             tasks, cpu = client.run_on_scheduler(tasks_so_far) - tasks, time.process_time() - cpu
-            peaks = client.run(lambda: resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024)
+            peaks = client.run(peak_bytes)
         accuracy = results["accuracy"].item()
         note(f"{IMAGES:,} images of {SIDE}x{SIDE}, one split", f"{wall:.0f} s, {accuracy:.1%}")
         note("  peak memory of a worker", f"{max(peaks.values()) / 1e9:.2f} GB (target 1.5)")
