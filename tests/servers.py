@@ -69,18 +69,19 @@ def local_cluster(workers, threads=1, processes=True):
 
 
 @contextmanager
-def dask_scheduler(folder):
+def dask_scheduler(folder, **options):
     port = free_port()
-    options = f"--host 127.0.0.1 --port {port} --no-dashboard --dashboard-address 127.0.0.1:0"
-    with process(BIN / "dask", "scheduler", *options.split(), log=folder / "dask.log", cwd=folder):
+    flags = f"--host 127.0.0.1 --port {port} --no-dashboard --dashboard-address 127.0.0.1:0"
+    command = BIN / "dask", "scheduler", *flags.split()
+    with process(*command, log=folder / "dask.log", cwd=folder, **options):
         yield f"tcp://127.0.0.1:{port}"
 
 
-def dask_worker(address, folder, prefix=(), **options):
+def dask_worker(address, folder, **options):
     flags = (
         "--host 127.0.0.1 --nthreads 1 --no-nanny --no-dashboard --dashboard-address 127.0.0.1:0"
     )
-    command = *prefix, BIN / "dask", "worker", address, *flags.split()
+    command = BIN / "dask", "worker", address, *flags.split()
     return process(*command, log=folder / "dask.log", cwd=folder, **options)
 
 

@@ -2,6 +2,7 @@ import shutil
 import signal
 import subprocess
 import sys
+from functools import partial
 
 import pytest
 import xarray as xr
@@ -99,7 +100,9 @@ def test_runs_and_gc(cli, source):
 
 def test_ctrl_c_leaves_no_result(source, tmp_path, store):
     command = [*TEXPIPE, "evaluate", source, "--splits", "5000", "--out", tmp_path / "r.zarr"]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as running:
+    # A background job, such as CI, inherits an ignored SIGINT.
+    heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, preexec_fn=heed) as running:
         next(line for line in running.stderr if "filters" in line)
         running.send_signal(signal.SIGINT)
         assert "Traceback" not in running.communicate(timeout=120)[1]

@@ -5,16 +5,17 @@ import shutil
 import signal
 import subprocess
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 import xarray as xr
-from distributed import WorkerPlugin
+from distributed import Client, WorkerPlugin
 
 import texpipe
-from tests.helpers import QUICK, QUICK_LSTM, as_options, assert_same_answers, run_cli
-from tests.servers import local_cluster
+from tests.helpers import QUICK, QUICK_LSTM, ROOT, as_options, assert_same_answers, run_cli
+from tests.servers import dask_scheduler, dask_worker, wait_for
 from texpipe import TexpipeError
 from texpipe.pipeline.stages import watching
 
@@ -168,16 +169,30 @@ class KillOnce(WorkerPlugin):
 
 @pytest.mark.slow
 def test_a_worker_killed_in_each_stage(source, expected, tmp_path):
-    import dask
-
     (deaths := tmp_path / "deaths").mkdir()
+    done, environment = threading.Event(), os.environ | {"PYTHONPATH": str(ROOT)}
+
+    # dask's own nanny gives up on a worker that dies as soon as it has started.
+    def keep_a_worker(address):
+        while not done.is_set():
+            with dask_worker(address, tmp_path, env=environment) as worker:
+                wait_for(lambda: done.is_set() or worker.poll() is not None, 600)
+
     # Tasks that merely wait on a dying worker count as suspects too.
+    patient = environment | {"DASK_DISTRIBUTED__SCHEDULER__ALLOWED_FAILURES": "20"}
     with (
-        dask.config.set({"distributed.scheduler.allowed-failures": 20}),
-        local_cluster(2) as client,
+        dask_scheduler(tmp_path, env=patient) as address,
+        Client(address, set_as_default=False) as client,
+        ThreadPoolExecutor(2) as pool,
     ):
         client.register_plugin(KillOnce(deaths))
-        assert_same_answers(texpipe.evaluate(source, **JOB, scheduler=client), expected)
+        try:
+            for _ in range(2):
+                pool.submit(keep_a_worker, address)
+            client.wait_for_workers(2, timeout=120)
+            assert_same_answers(texpipe.evaluate(source, **JOB, scheduler=client), expected)
+        finally:
+            done.set()
     stages = {"decode", "sample", "learn", "count", "commit", "fit", "predict", "train", "test"}
     assert stages | {"halfway"} <= {file.name for file in deaths.iterdir()}
     # Training resumed, and so never went through the same round twice.
