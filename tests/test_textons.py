@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
 
 from tests.helpers import texture
+from texpipe.kernels import nearest
 from texpipe.methods import textons
 from texpipe.methods.jet_texton import JetTexton
 from texpipe.methods.kmeans import final_centres, final_centres_of_each, start_centres
@@ -15,6 +16,11 @@ from texpipe.methods.picture import Picture
 
 def cloud(seed, *shape):
     return np.random.default_rng(seed).normal(size=shape).astype(np.float32)
+
+
+def nearest_texton(points, centres):
+    """The unpruned kernel, for points shaped (6, n)."""
+    return nearest.nearest(np.ascontiguousarray(points), nearest.score_rows(centres), (*range(6),))
 
 
 def lloyd_step(points, centres):
@@ -26,7 +32,7 @@ def lloyd_step(points, centres):
 def test_assignment_matches_cdist(size, count, seed):
     points, centres = cloud(seed, 6, size), cloud(seed + 1, count, 6)
     distances = cdist(points.T, centres, "sqeuclidean")
-    found = textons.nearest_texton(points, centres)
+    found = nearest_texton(points, centres)
     np.testing.assert_allclose(distances[np.arange(size), found], distances.min(axis=1), atol=1e-5)
 
 
@@ -45,7 +51,7 @@ def test_pruning_changes_no_count(monkeypatch, size, count, kind, group, seed):
     pieces = list(enumerate(np.array_split(points, 4, axis=1)))
     monkeypatch.setattr(textons, "GROUP_PIXELS", group)
     expected = [
-        [np.bincount(textons.nearest_texton(piece, d), minlength=count) for _, piece in pieces]
+        [np.bincount(nearest_texton(piece, d), minlength=count) for _, piece in pieces]
         for d in dictionaries
     ]
     for threshold in (0, 10**9):
@@ -54,7 +60,7 @@ def test_pruning_changes_no_count(monkeypatch, size, count, kind, group, seed):
 
 
 def test_ties_go_to_the_first_texton():
-    assert textons.nearest_texton(cloud(0, 6, 50), np.ones((9, 6), np.float32)).tolist() == [0] * 50
+    assert nearest_texton(cloud(0, 6, 50), np.ones((9, 6), np.float32)).tolist() == [0] * 50
 
 
 def test_a_sample_has_distinct_pixels_and_grows_by_appending():

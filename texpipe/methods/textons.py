@@ -73,15 +73,6 @@ def frequencies(counts: np.ndarray) -> np.ndarray:
     return counts / counts.sum(axis=-1, keepdims=True)
 
 
-def nearest_texton(points: np.ndarray, textons: np.ndarray) -> np.ndarray:
-    """For points shaped (filters, n), the index of the nearest row of `textons`."""
-    from texpipe.kernels import nearest
-
-    points = np.ascontiguousarray(points)
-    rows = nearest.score_rows(textons)
-    return nearest.nearest(points, rows, tuple(range(len(points))))
-
-
 def count_nearest(
     pieces: Iterable[tuple[int, np.ndarray]], owners: int, dictionaries: np.ndarray
 ) -> np.ndarray:
