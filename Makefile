@@ -4,7 +4,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --e
 
 export TEXPIPE_STORE ?= $(CURDIR)/storage/store
 
-.PHONY: demo test test-slow lint accuracy-short accuracy bench pin
+.PHONY: demo test test-slow test-deep lint accuracy-short accuracy bench pin
 
 demo: .venv/base
 	$(BIN)/texpipe demo
@@ -15,6 +15,9 @@ test: .venv/dev
 test-slow: .venv/dev
 	$(BIN)/pytest -q -m slow
 
+test-deep: .venv/dev .venv/deep
+	$(BIN)/pytest -q -m deep
+
 lint: .venv/dev
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
@@ -24,7 +27,7 @@ lint: .venv/dev
 accuracy-short: .venv/dev
 	$(BIN)/pytest -q -rs -m accuracy
 
-accuracy: .venv/dev
+accuracy: .venv/dev .venv/deep
 	$(BIN)/python -m benchmarks.accuracy $(ONLY)
 
 bench: .venv/dev .venv/bench
@@ -39,6 +42,10 @@ $(BIN)/python:
 
 .venv/base: pyproject.toml constraints.txt | $(BIN)/python
 	$(INSTALL) .
+	touch $@
+
+.venv/deep: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) ".[deep]" torch==2.13.0
 	touch $@
 
 .venv/dev .venv/bench: pyproject.toml constraints.txt | $(BIN)/python

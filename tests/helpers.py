@@ -7,11 +7,15 @@ import xarray as xr
 from PIL import Image
 from scipy import ndimage
 
+from texpipe.methods.table import METHODS
+
+# dinov2 needs an extra, and has tests of its own.
+LIGHT_METHODS = [name for name in METHODS if name != "dinov2"]
 ROOT = Path(__file__).parents[1]
 TEXPIPE = [sys.executable, "-m", "texpipe"]
 HARD = {"a": (1.0, 1.0), "b": (1.1, 1.1), "c": (1.0, 1.2)}
 EASY = {"across": (0.5, 3), "down": (3, 0.5), "fine": (0.4, 0.4)}
-QUICK = {"jet-texton.k": 4, "jet-texton.sample": 1000}
+QUICK = {"method": "jet-texton", "jet-texton.k": 4, "jet-texton.sample": 1000}
 QUICK_LSTM = {
     "lstm2d.patch": 16,
     "lstm2d.window": 4,

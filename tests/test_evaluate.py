@@ -18,7 +18,7 @@ from tests.test_textons import lloyd_step
 from texpipe import TexpipeError
 from texpipe.methods.base import Descriptor
 from texpipe.methods.nrs import NRS
-from texpipe.methods.recipes import Recipe
+from texpipe.methods.recipes import Member, Recipe
 from texpipe.pipeline import classify, histograms, ingest, stages, textons
 from texpipe.pipeline.settings import Settings
 from texpipe.store import imageset
@@ -211,7 +211,7 @@ class Steps(Descriptor):
 
 
 def test_a_descriptor_is_computed_once_for_each_image(source, monkeypatch):
-    monkeypatch.setattr(Settings, "build", lambda settings, name: Recipe(Steps(), NRS()))
+    monkeypatch.setattr(Settings, "build", lambda settings, name: Recipe((Member(Steps(), NRS()),)))
     easy = write_set(source.parent / "easy", EASY)
     assert (texpipe.evaluate(easy, splits=3)["accuracy"] == 1).all()
     assert len(CALLS) == 24

@@ -19,7 +19,7 @@ from tests.helpers import (
 )
 from tests.servers import free_port, local_cluster, wait_for
 from texpipe import TexpipeError, flows
-from texpipe.report.markdown import escape
+from texpipe.reporting.markdown import escape
 
 
 @pytest.fixture

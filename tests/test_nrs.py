@@ -51,5 +51,48 @@ def test_a_large_class_uses_each_querys_nearest_members():
         equation_10(vectors[np.argsort(np.linalg.norm(vectors - q, axis=1))[:128]], q, 0.05)
         for q in queries
     ]
-    found = residuals(NRS(), vectors, np.zeros(3000, int), queries)
+    found = residuals(NRS(cell=3000), vectors, np.zeros(3000, int), queries)
     np.testing.assert_allclose(found[:, 0], expected, atol=1e-6)
+
+
+def clusters(sizes, seed=0, features=24):
+    rng = np.random.default_rng(seed)
+    labels = rng.permutation(np.repeat(np.arange(len(sizes)), sizes))
+    return rng.normal(size=(len(sizes), features))[labels] + rng.normal(
+        size=(len(labels), features)
+    ), labels
+
+
+def nearest_residual(members, query, count):
+    return equation_10(
+        members[np.argsort(np.linalg.norm(members - query, axis=1))[:count]], query, 0.05
+    )
+
+
+def test_the_shortlist_is_solved_in_full_and_the_rest_by_their_nearest_member():
+    vectors, labels = clusters([3, 20, 9, 1, 40])
+    queries = clusters([19], seed=1)[0]
+    found = residuals(NRS(neighbours=8, shortlist=2), vectors, labels, queries)
+    classes = [vectors[labels == c] for c in range(5)]
+    for query, row in zip(queries, found, strict=True):
+        listed = np.argsort([np.linalg.norm(members - query, axis=1).min() for members in classes])[
+            :2
+        ]
+        expected = [
+            nearest_residual(m, query, 8 if c in listed else 1) for c, m in enumerate(classes)
+        ]
+        np.testing.assert_allclose(row, expected, rtol=1e-5)
+
+
+def test_a_huge_class_is_searched_in_its_nearest_cell():
+    vectors, labels = clusters([500, 30])
+    queries, classifier = clusters([25], seed=1)[0], NRS(neighbours=8, cell=100)
+    learned = classifier.fit(vectors, labels)
+    *cells, _ = np.split(learned["vectors"][:, :24].astype(float), learned["bounds"][1:-1])
+    assert sorted(np.concatenate(cells)[:, 0]) == sorted(np.float32(vectors[labels == 0, 0]))
+    assert max(map(len, cells)) <= 100
+    expected = [
+        nearest_residual(min(cells, key=lambda cell: np.linalg.norm(cell.mean(0) - q)), q, 8)
+        for q in queries
+    ]
+    np.testing.assert_allclose(classifier.residuals(learned, queries)[:, 0], expected, rtol=1e-5)

@@ -10,11 +10,10 @@ import tifffile
 from PIL import Image, ImageOps
 
 import texpipe
-from tests.helpers import QUICK, QUICK_LSTM, run_cli, save, texture
+from tests.helpers import LIGHT_METHODS, QUICK, QUICK_LSTM, run_cli, save, texture
 from texpipe import TexpipeError
 from texpipe.images.decode import decode_file
 from texpipe.images.options import ImageOptions
-from texpipe.methods.table import METHODS
 
 GREY = texture(0)
 COLOUR = np.dstack([texture(seed) for seed in range(3)])
@@ -272,7 +271,7 @@ def test_the_store_returns_each_picture_as_it_was(store):
     np.testing.assert_array_equal(pictures[4].mask, INSIDE)
 
 
-EVERY_METHOD = {"method": list(METHODS), "splits": 1, "settings": QUICK | QUICK_LSTM}
+EVERY_METHOD = {"method": LIGHT_METHODS, "splits": 1, "settings": QUICK | QUICK_LSTM}
 
 
 def test_another_container_gives_the_same_predictions(source, tmp_path):

@@ -10,7 +10,7 @@ from tests.helpers import QUICK, texture
 from texpipe import TexpipeError
 from texpipe.pipeline.protocols import TEST, TRAIN, UNUSED, plan_splits
 from texpipe.pipeline.settings import load_settings
-from texpipe.report.summary import evaluation_summary
+from texpipe.reporting.summary import evaluation_summary
 from texpipe.store.imageset import ImageSet
 from texpipe.store.packs import PICTURE
 from texpipe.store.records import Store, make_key

@@ -6,7 +6,19 @@ from typing import TYPE_CHECKING, Any
 from texpipe.errors import TexpipeError
 
 if TYPE_CHECKING:
-    from texpipe.api import evaluate, gc, histograms, history, ingest, jets, runs
+    from texpipe.api import (
+        evaluate,
+        gc,
+        histograms,
+        history,
+        ingest,
+        jets,
+        load_model,
+        map,
+        predict,
+        runs,
+        train,
+    )
     from texpipe.images.arrays import Images
 
 __all__ = [
@@ -18,14 +30,18 @@ __all__ = [
     "history",
     "ingest",
     "jets",
+    "load_model",
+    "map",
+    "predict",
     "runs",
+    "train",
 ]
 
 
 def __getattr__(name: str) -> Any:
     """Import late, so that `texpipe --help` is instant."""
-    if name == "flows":
-        return import_module("texpipe.flows")
+    if name in ("estimators", "figures", "flows"):
+        return import_module(f"texpipe.{name}")
     if name in __all__:
         return getattr(
             import_module("texpipe.images.arrays" if name == "Images" else "texpipe.api"), name

@@ -2,6 +2,8 @@
 
 import os
 import re
+import uuid
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -52,6 +54,24 @@ def read_bytes(location: str) -> bytes:
 def write_bytes(location: str, content: bytes) -> None:
     files, path = filesystem(location)
     files.pipe_file(path, content)
+
+
+def replace_file(location: str, content: bytes) -> None:
+    """Write a file so that no reader ever sees a part of it."""
+    files, path = filesystem(location)
+    partial = f"{path.rpartition('/')[0]}/.{uuid.uuid4().hex}"
+    try:
+        files.pipe_file(partial, content)
+        files.mv(partial, path)
+    except BaseException:
+        with suppress(OSError):
+            files.rm_file(partial)
+        raise
+
+
+def storage_options(location: str) -> dict[str, Any] | None:
+    """What zarr and xarray need to open a location as `filesystem` does."""
+    return {"use_listings_cache": False} if is_url(location) else None
 
 
 def is_relative(location: Location) -> bool:

@@ -3,6 +3,7 @@
 import sys
 
 from texpipe.cli.commands import app
+from texpipe.cli.terminal import harmless
 from texpipe.errors import TexpipeError
 
 
@@ -10,6 +11,4 @@ def main() -> None:
     try:
         app(prog_name="texpipe")
     except TexpipeError as error:
-        from texpipe.cli.terminal import harmless
-
         sys.exit(f"Error: {harmless(str(error))}")

@@ -1,14 +1,13 @@
 """The commands and their options."""
 
-import os
-from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 from typer import Argument, Option
 
 import texpipe
-from texpipe.errors import TexpipeError
+from texpipe.cli.running import run
+from texpipe.cli.terminal import harmless, show
 
 app = typer.Typer(
     help="Texture classification: an accuracy that you can trust, from labelled images.",
@@ -19,6 +18,7 @@ app = typer.Typer(
 )
 
 Source = Annotated[str, Argument(help="A folder of class folders, a manifest CSV, or an archive.")]
+SavedModel = Annotated[str, Argument(help="A model from `texpipe train`.")]
 Out = Annotated[str | None, Option(metavar="R.zarr", help="Also write the results here.")]
 Store = Annotated[
     str | None,
@@ -56,20 +56,7 @@ def evaluate(
     assignments: Assignments = None,
 ) -> None:
     """Measure accuracy over repeated splits."""
-    _evaluate(
-        source,
-        method=method or None,
-        splits=splits,
-        train_per_class=train_per_class,
-        seed=seed,
-        protocol=protocol,
-        out=out,
-        store=store,
-        scheduler=scheduler,
-        workers=workers,
-        config=config,
-        settings=_settings(assignments),
-    )
+    _evaluate(**locals())
 
 
 @app.command()
@@ -82,17 +69,82 @@ def demo(
     assignments: Assignments = None,
 ) -> None:
     """Evaluate a small built-in set of photographs and generated textures."""
+    arguments = dict(locals())
     from texpipe.images.demo import DEMO_SETTINGS, DEMO_SOURCE
 
-    _evaluate(
-        DEMO_SOURCE,
-        out=out,
-        store=store,
-        scheduler=scheduler,
-        workers=workers,
-        config=config,
-        settings=({} if config else DEMO_SETTINGS) | _settings(assignments),
-    )
+    _evaluate(source=DEMO_SOURCE, defaults={} if config else DEMO_SETTINGS, **arguments)
+
+
+@app.command()
+def train(
+    source: Source,
+    model: Annotated[str, Option(metavar="PATH", help="Where to save the model.")],
+    method: Annotated[str | None, Option(help="Default: jet-covariance.")] = None,
+    seed: Annotated[int | None, Option(help="Seed of the learning.")] = None,
+    store: Store = None,
+    scheduler: Scheduler = None,
+    workers: Workers = None,
+    config: Config = None,
+    assignments: Assignments = None,
+) -> None:
+    """Fit a method on all the images, and save the model."""
+    trained = run("train", **locals())
+    from texpipe.reporting.models import model_summary
+
+    show([*model_summary(trained), f"Model: {model}"])
+
+
+@app.command()
+def predict(
+    model: SavedModel,
+    source: Annotated[str, Argument(help="An image, a folder, a manifest CSV, or an archive.")],
+    out: Annotated[str | None, Option(metavar="P.csv", help="Default: standard output.")] = None,
+    only_new: Annotated[
+        bool, Option("--only-new", help="Add to --out the files that it does not list yet.")
+    ] = False,
+    store: Store = None,
+    scheduler: Scheduler = None,
+    workers: Workers = None,
+    config: Config = None,
+    assignments: Assignments = None,
+) -> None:
+    """Label images with a model."""
+    predictions = run("predict", **locals())
+    from texpipe.reporting.models import prediction_summary
+    from texpipe.reporting.summary import skipped_note
+    from texpipe.store.predictions import to_csv
+
+    if out:
+        show([*prediction_summary(predictions), f"Predictions: {out}"])
+    else:
+        print(harmless(to_csv(predictions).replace("\r\n", "\n")), end="")
+        show(skipped_note(predictions.attrs["skipped"]), stderr=True)
+
+
+@app.command("map")
+def map_image(
+    model: SavedModel,
+    image: Annotated[str, Argument(help="An image file of any size, or a zarr dataset.")],
+    out: Annotated[str, Option(metavar="M.zarr", help="Where to write the map.")],
+    overlay: Annotated[
+        str | None, Option(metavar="PNG", help="The picture. Default: M.overlay.png.")
+    ] = None,
+    window: Annotated[
+        int | None, Option(help="In pixels. Default: the size of the training images.")
+    ] = None,
+    step: Annotated[int | None, Option(help="Between windows. Default: half a window.")] = None,
+    block: Annotated[int | None, Option(help="Side of a task; it changes no answer.")] = None,
+    store: Store = None,
+    scheduler: Scheduler = None,
+    workers: Workers = None,
+    config: Config = None,
+    assignments: Assignments = None,
+) -> None:
+    """Label every part of one large image."""
+    found = run("map", **locals())
+    from texpipe.reporting.models import map_summary
+
+    show([*map_summary(found), f"Map: {out}", f"Overlay: {found.attrs['overlay']}"])
 
 
 @app.command()
@@ -105,26 +157,16 @@ def ingest(
     assignments: Assignments = None,
 ) -> None:
     """Decode images into the store, and say what was understood."""
-    from texpipe.cli.terminal import show, showing_progress
-    from texpipe.report.summary import ingest_summary
+    images = run("ingest", **locals())
+    from texpipe.reporting.summary import ingest_summary
 
-    with showing_progress():
-        images = texpipe.ingest(
-            source,
-            store=store,
-            scheduler=scheduler,
-            workers=workers,
-            config=config,
-            settings=_settings(assignments),
-        )
     show(ingest_summary(images))
 
 
 @app.command()
 def runs(store: Store = None) -> None:
     """List the runs that the store keeps."""
-    from texpipe.cli.terminal import show
-    from texpipe.report.summary import runs_summary
+    from texpipe.reporting.summary import runs_summary
 
     show(runs_summary(texpipe.runs(store=store)))
 
@@ -135,29 +177,8 @@ def gc(store: Store = None) -> None:
     print(f"Freed {texpipe.gc(store=store) / 1e6:,.1f} MB.")
 
 
-def _settings(assignments: list[str] | None) -> dict[str, str]:
-    pairs = [assignment.partition("=") for assignment in assignments or []]
-    if bare := [key for key, equals, _ in pairs if not equals]:
-        raise TexpipeError(f"--set takes KEY=VALUE, not '{bare[0]}'.")
-    return {key: value.strip() for key, _, value in pairs}
+def _evaluate(**arguments: Any) -> None:
+    results = run("evaluate", **arguments)
+    from texpipe.reporting.summary import evaluation_summary
 
-
-def _evaluate(source: str, **arguments: Any) -> None:
-    from texpipe.cli.terminal import show, showing_progress
-    from texpipe.locations import refuse_credentials
-    from texpipe.report.summary import evaluation_summary
-
-    # Prefect would record a password in a URL before the flow could refuse it.
-    for value in (source, *arguments.values()):
-        if isinstance(value, str):
-            refuse_credentials(value)
-    # Prefect's log goes to its UI; the terminal has the progress and the summary.
-    os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
-    # Importing Prefect takes a second, so first see whether it can have been configured at all.
-    home = Path(os.environ.get("PREFECT_HOME", "~/.prefect")).expanduser()
-    files = home / "profiles.toml", Path("prefect.toml")
-    configured = os.environ.get("PREFECT_API_URL") or any(file.exists() for file in files)
-    in_prefect = configured and texpipe.flows.api_is_ready()
-    with showing_progress():
-        results = (texpipe.flows.evaluate if in_prefect else texpipe.evaluate)(source, **arguments)
     show(evaluation_summary(results))

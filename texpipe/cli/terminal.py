@@ -23,8 +23,8 @@ def harmless(text: str) -> str:
     return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", lambda m: repr(m[0])[1:-1], text)
 
 
-def show(sections: list[Any]) -> None:
-    console = Console(highlight=False)
+def show(sections: list[Any], stderr: bool = False) -> None:
+    console = Console(highlight=False, stderr=stderr)
     if not console.is_terminal:
         console.width = 200
     for section in sections:

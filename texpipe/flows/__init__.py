@@ -11,9 +11,19 @@ for _name, _value in {
 }.items():
     os.environ.setdefault(_name, _value)
 
-from texpipe.flows.evaluation import evaluate  # noqa: E402
+from texpipe.flows.evaluation import evaluate, ingest  # noqa: E402
+from texpipe.flows.models import map, predict, train  # noqa: E402
 from texpipe.flows.monitoring import report_change  # noqa: E402
 from texpipe.flows.tasks import api_is_ready  # noqa: E402
 from texpipe.pipeline.catalogue import read_catalogue  # noqa: E402
 
-__all__ = ["api_is_ready", "evaluate", "read_catalogue", "report_change"]
+__all__ = [
+    "api_is_ready",
+    "evaluate",
+    "ingest",
+    "map",
+    "predict",
+    "read_catalogue",
+    "report_change",
+    "train",
+]

@@ -1,18 +1,14 @@
-"""The evaluation as a flow."""
+"""Evaluation and ingest as flows."""
 
-import os
 from typing import Any
 
 import xarray as xr
 from prefect import flow, get_run_logger
-from prefect.artifacts import create_markdown_artifact
 
 from texpipe import api
-from texpipe.flows.tasks import as_task, refuse_relative
+from texpipe.flows.tasks import attach, call
 from texpipe.pipeline.settings import Protocol
-from texpipe.pipeline.stages import watching
-from texpipe.report.markdown import to_markdown
-from texpipe.report.summary import confusion_table, evaluation_summary
+from texpipe.reporting.summary import confusion_table, evaluation_summary, ingest_summary
 
 
 # The annotations make the form in Prefect's UI. texpipe validates the values itself, and from
@@ -48,26 +44,24 @@ def evaluate(
         scheduler: A dask scheduler's address. By default TEXPIPE_SCHEDULER, or a local cluster.
         workers: Threads of the local cluster. By default every core.
     """
-    refuse_relative(out=out, store=store or os.environ.get("TEXPIPE_STORE"))
-    with watching(as_task):
-        results = api.evaluate(
-            source,
-            method or None,
-            splits=splits,
-            train_per_class=train_per_class,
-            seed=seed,
-            protocol=protocol,
-            out=out or None,
-            settings=settings,
-            config=config,
-            store=store,
-            scheduler=scheduler or None,
-            workers=workers,
-        )
-    summary = to_markdown(evaluation_summary(results))
-    create_markdown_artifact(summary, key="summary", description="Accuracy")
-    matrices = [confusion_table(results, method) for method in results["method"].values]
-    create_markdown_artifact(to_markdown([*matrices]), key="confusion", description="Confusions")
+    results = call(api.evaluate, ["out"], **locals())
+    attach("summary", evaluation_summary(results))
+    attach("confusion", [confusion_table(results, name) for name in results["method"].values])
     for name, accuracy in results.attrs["mean_accuracy"].items():
         get_run_logger().info("%s: %.2f%%", name, 100 * accuracy)
     return results
+
+
+@flow(name="ingest", persist_result=False, validate_parameters=False)
+def ingest(
+    source: str,
+    settings: dict[str, Any] | None = None,
+    config: str | None = None,
+    store: str | None = None,
+    scheduler: str | None = None,
+    workers: int | None = None,
+) -> xr.Dataset:
+    """Decode a source into the store, and say what was understood."""
+    images = call(api.ingest, [], **locals())
+    attach("summary", ingest_summary(images))
+    return images

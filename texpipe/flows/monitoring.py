@@ -2,13 +2,12 @@
 
 import xarray as xr
 from prefect import get_run_logger
-from prefect.artifacts import create_markdown_artifact
 from prefect.events import emit_event
 
+from texpipe.flows.tasks import attach
 from texpipe.pipeline.history import compare_with_previous
 from texpipe.pipeline.job import open_store
-from texpipe.report.markdown import to_markdown
-from texpipe.report.summary import comparison_summary
+from texpipe.reporting.summary import comparison_summary
 
 DROP_EVENT = "texpipe.accuracy.dropped"
 
@@ -30,6 +29,5 @@ def report_change(results: xr.Dataset, max_drop: float) -> list[str]:
                 {"prefect.resource.id": f"texpipe.dataset.{name}", "prefect.resource.name": name},
                 payload={"method": method, "points": -100 * change, "run": results.attrs["run"]},
             )
-    markdown = to_markdown([*drops, *comparison_summary(results, comparison)])
-    create_markdown_artifact(markdown, key="changes", description="Changes since the previous run")
+    attach("changes", [*drops, *comparison_summary(results, comparison)])
     return drops

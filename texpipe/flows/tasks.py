@@ -1,21 +1,29 @@
 """The pipeline's stages as Prefect tasks."""
 
+import os
 import time
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar
 from uuid import UUID
 
 import httpx
 from prefect import get_client, task
-from prefect.artifacts import create_progress_artifact, update_progress_artifact
+from prefect.artifacts import (
+    create_markdown_artifact,
+    create_progress_artifact,
+    update_progress_artifact,
+)
 from prefect.cache_policies import NO_CACHE
 from prefect.runtime import deployment
 from prefect.settings import get_current_settings
 
 from texpipe.errors import TexpipeError
 from texpipe.locations import is_relative
-from texpipe.pipeline.stages import Report
+from texpipe.pipeline.stages import Report, watching
+from texpipe.reporting.markdown import to_markdown
+from texpipe.reporting.summary import Section
 
+T = TypeVar("T")
 _PROGRESS_SECONDS = 2
 
 
@@ -63,11 +71,21 @@ def _show_progress(bar: UUID | None, percent: float, name: str) -> Any:
     return update_progress_artifact(bar, percent)
 
 
-def refuse_relative(**locations: Any) -> None:
-    """A deployment may run in a temporary folder, which takes whatever lands in it along."""
-    if deployment.id:
-        for name, location in locations.items():
-            if location and is_relative(location):
-                raise TexpipeError(
-                    f"In a deployment, {name} must be an absolute path or a URL, not {location}."
-                )
+def call(verb: Callable[..., T], outputs: list[str], /, **arguments: Any) -> T:
+    """Run a verb with a task for each stage. `outputs` are the arguments that say where to write."""
+    # A form's field that was emptied arrives as "" or [].
+    given = {k: v for k, v in arguments.items() if not (isinstance(v, str | list) and not v)}
+    places = {name: given.get(name) for name in outputs}
+    places["store"] = given.get("store") or os.environ.get("TEXPIPE_STORE")
+    for name, location in places.items():
+        # A deployment may run in a temporary folder, which takes whatever lands in it along.
+        if deployment.id and location and is_relative(location):
+            raise TexpipeError(
+                f"In a deployment, {name} must be an absolute path or a URL, not {location}."
+            )
+    with watching(as_task):
+        return verb(**given)
+
+
+def attach(key: str, sections: list[Section]) -> None:
+    create_markdown_artifact(to_markdown(sections), key=key, description=key.capitalize())

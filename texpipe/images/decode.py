@@ -5,14 +5,14 @@ import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import numpy as np
 from xxhash import xxh3_128
 
 from texpipe.images.formats import JPEG_MAGIC, read_pages
 from texpipe.images.options import ImageOptions
-from texpipe.images.raster import Page
+from texpipe.images.raster import Page, array_pages
 from texpipe.locations import filesystem, is_url
 from texpipe.methods.picture import Picture
 
@@ -67,9 +67,9 @@ def decode_file(
     pictures = {}
     for number, page in enumerate(pages):
         part = f"#page{number}" if len(pages) > 1 else ""
-        whole = _picture(page, options)
+        whole = _with_pixels(page_picture(page, options))
         if options.tile is None:
-            pictures[part] = _plain(whole)
+            pictures[part] = plain(whole)
         else:
             pictures |= {part + place: tile for place, tile in _tiles(whole, options.tile)}
     if not pictures:
@@ -102,13 +102,17 @@ def _apply_mask(pages: list[Page], stream: BinaryIO) -> None:
     stream.seek(0)
     # JPEG leaves small values around every edge.
     inside = values > (values.max() / 2 if stream.read(2) == JPEG_MAGIC else 0)
+    _restrict(pages, inside)
+
+
+def _restrict(pages: list[Page], inside: np.ndarray) -> None:
     for page in pages:
         if inside.shape != page.pixels.shape[:2]:
             raise ValueError(f"its mask is shaped {inside.shape}, and it {page.pixels.shape[:2]}")
         page.mask = inside if page.mask is None else inside & page.mask
 
 
-def _picture(page: Page, options: ImageOptions) -> Picture:
+def page_picture(page: Page, options: ImageOptions) -> Picture:
     pixels, mask = page.pixels, page.mask
     if options.bands is not None:
         count = pixels.shape[2]
@@ -119,9 +123,26 @@ def _picture(page: Page, options: ImageOptions) -> Picture:
     if pixels.dtype.kind == "f":
         finite = np.isfinite(pixels).all(axis=2)
         mask = finite if mask is None else mask & finite
-    if mask is not None and not mask.any():
-        raise ValueError("every pixel is masked, transparent or NaN")
     return Picture(pixels, options.white or page.white, mask)
+
+
+def _with_pixels(picture: Picture) -> Picture:
+    if not picture.inside:
+        raise ValueError("every pixel is masked, transparent or NaN")
+    return picture
+
+
+def array_picture(array: Any, mask: Any, options: ImageOptions) -> Picture:
+    """An array in memory, understood as the same array in a file would be."""
+    pixels = np.asarray(array)
+    page, *more = _arrange(array_pages(pixels), options)
+    if more:
+        raise ValueError("it holds several images")
+    if np.ma.is_masked(array):
+        page.mask = ~np.atleast_3d(np.ma.getmaskarray(array)).any(axis=2)
+    if mask is not None:
+        _restrict([page], np.asarray(mask) > 0)
+    return plain(_with_pixels(page_picture(page, options)))
 
 
 def _tiles(picture: Picture, side: int) -> Iterator[tuple[str, Picture]]:
@@ -130,17 +151,18 @@ def _tiles(picture: Picture, side: int) -> Iterator[tuple[str, Picture]]:
         for left in range(0, width - side + 1, side):
             tile = picture.crop(slice(top, top + side), slice(left, left + side))
             if 2 * tile.inside >= side * side:
-                yield f"#y{top}x{left}", _plain(tile)
+                yield f"#y{top}x{left}", plain(tile)
 
 
-def _plain(picture: Picture) -> Picture:
+def plain(picture: Picture) -> Picture:
     """One form for each picture, so that equal pictures have equal bytes."""
     pixels, mask = picture.pixels, picture.mask
     if mask is not None and mask.all():
         mask = None
     if mask is not None:
         pixels = np.where(mask[..., None], pixels, pixels.dtype.type(0))
-    return Picture(np.ascontiguousarray(_without_equal_colours(pixels)), picture.white, mask)
+    kept = np.ascontiguousarray(_without_equal_colours(pixels))
+    return Picture(kept, picture.white, mask, was_colour=kept.shape != pixels.shape)
 
 
 def _without_equal_colours(pixels: np.ndarray) -> np.ndarray:

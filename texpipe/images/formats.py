@@ -20,7 +20,7 @@ from PIL import (
     WebPImagePlugin,
 )
 
-from texpipe.images.raster import Page, check_size, page_of, upright
+from texpipe.images.raster import Page, array_pages, check_size, page_of, upright
 
 JPEG_MAGIC = b"\xff\xd8"
 _PNG_MAGIC = b"\x89PNG"
@@ -108,10 +108,6 @@ def _read_npy(stream: BinaryIO) -> list[Page]:
     first_version = npy.read_magic(stream) == (1, 0)
     read_header = npy.read_array_header_1_0 if first_version else npy.read_array_header_2_0
     shape, _, dtype = read_header(stream)
-    if len(shape) not in (2, 3) or 0 in shape:
-        raise ValueError(f"its shape is {shape}, not (height, width) or (height, width, bands)")
-    check_size(shape[0] * shape[1], math.prod(shape[2:]) * dtype.itemsize)
+    check_size(math.prod(shape[:2]), math.prod(shape[2:]) * dtype.itemsize)
     stream.seek(0)
-    array = np.load(stream, allow_pickle=False)
-    stacked = len(shape) == 3 and shape[0] <= 16 < shape[2] and shape[0] < shape[1]
-    return [page_of(plane) for plane in array] if stacked else [page_of(array)]
+    return array_pages(np.load(stream, allow_pickle=False))

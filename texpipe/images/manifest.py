@@ -46,15 +46,17 @@ def _lines(text: str) -> list[str]:
     return io.StringIO(text, newline="").readlines()
 
 
-def has_header(text: str) -> bool:
-    return _find_header(_lines(text)) is not None
+def has_header(text: str, required: tuple[str, ...] = REQUIRED) -> bool:
+    return _find_header(_lines(text), required) is not None
 
 
-def list_manifest(text: str, name: str, locate: Callable[[str], str]) -> Listing:
+def list_manifest(
+    text: str, name: str, locate: Callable[[str], str], required: tuple[str, ...] = REQUIRED
+) -> Listing:
     lines = _lines(text)
-    found = _find_header(lines)
+    found = _find_header(lines, required)
     if found is None:
-        raise TexpipeError(f"{name} has no header row with the columns {' and '.join(REQUIRED)}.")
+        raise TexpipeError(f"{name} has no header row with the columns {' and '.join(required)}.")
     header_line, delimiter, header = found
     if repeated := [column for column in COLUMNS if header.count(column) > 1]:
         raise TexpipeError(f"{name} has more than one column called {some(repeated)}.")
@@ -69,7 +71,7 @@ def list_manifest(text: str, name: str, locate: Callable[[str], str]) -> Listing
         row = dict.fromkeys(COLUMNS, "") | dict(zip(header, cells, strict=False))
         if any(cells[len(header) :]):
             faults.append(f"line {line} has more cells than the header")
-        elif empty := [column for column in REQUIRED if not row[column]]:
+        elif empty := [column for column in required if not row[column]]:
             faults.append(f"line {line} has no {empty[0]}")
         else:
             entries.append(_entry(row, locate))
@@ -91,14 +93,14 @@ def list_manifest(text: str, name: str, locate: Callable[[str], str]) -> Listing
     return listing
 
 
-def _find_header(lines: list[str]) -> tuple[int, str, list[str]] | None:
+def _find_header(lines: list[str], required: tuple[str, ...]) -> tuple[int, str, list[str]] | None:
     """The first line that names the required columns: its number, separator and columns."""
     for number, line in enumerate(lines, 1):
-        if REQUIRED[0] in line.lower():
+        if required[0] in line.lower():
             for delimiter in sorted(_DELIMITERS, key=line.count, reverse=True):
                 cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
                 header = [cell.strip().lower() for cell in cells]
-                if set(REQUIRED) <= set(header):
+                if set(required) <= set(header):
                     return number, delimiter, header
     return None
 

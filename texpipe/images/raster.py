@@ -38,6 +38,20 @@ def page_of(pixels: np.ndarray, white: float | None = None, alpha: bool = False)
     return Page(pixels, float(white))
 
 
+def bands_come_first(shape: tuple[int, ...]) -> bool:
+    return len(shape) == 3 and shape[0] <= 16 < shape[2] and shape[0] < shape[1]
+
+
+def array_pages(array: np.ndarray) -> list[Page]:
+    if array.ndim not in (2, 3) or not array.size:
+        raise ValueError(
+            f"its shape is {array.shape}, not (height, width) or (height, width, bands)"
+        )
+    return (
+        [page_of(plane) for plane in array] if bands_come_first(array.shape) else [page_of(array)]
+    )
+
+
 def upright(pixels: np.ndarray, orientation: int) -> np.ndarray:
     """Apply an EXIF or TIFF orientation."""
     if orientation in (5, 6, 7, 8):

@@ -8,10 +8,10 @@ from texpipe.images import manifest, outex
 from texpipe.images.arrays import Images, list_arrays
 from texpipe.images.demo import DEMO_SOURCE, demo_images
 from texpipe.images.layouts import apply_pattern, list_folders
-from texpipe.images.listing import Listing, printable
+from texpipe.images.listing import Entry, Listing, is_image, printable
 from texpipe.images.options import MAX_CLASSES, ImageOptions
 from texpipe.images.tree import ARCHIVE_SUFFIXES, Tree, archive_tree, folder_tree
-from texpipe.locations import absolute, filesystem
+from texpipe.locations import absolute, filesystem, read_bytes
 
 Source = str | Images
 
@@ -77,15 +77,24 @@ def _list_tree(tree: Tree, options: ImageOptions) -> Listing:
 
 
 def _list_archive(tree: Tree, options: ImageOptions) -> Listing:
-    """A manifest inside an archive cannot be named from outside, so it is looked for."""
-    texts = {
-        path: manifest.read_text(location, f"{path} in {tree.name}")
-        for path, location in tree.files.items()
-        if path.lower().endswith((".csv", ".tsv"))
-    }
-    found = [path for path, text in texts.items() if manifest.has_header(text)]
-    if not found:
+    if (listing := _manifest_inside(tree, manifest.REQUIRED)) is None:
         return _list_tree(tree, options)
+    apply_pattern(listing, options)
+    return listing
+
+
+def _manifest_inside(tree: Tree, required: tuple[str, ...]) -> Listing | None:
+    """A manifest inside an archive cannot be named from outside, so it is looked for."""
+    tables = [path for path in tree.files if path.lower().endswith((".csv", ".tsv"))]
+    # Other tables may be in any encoding; a manifest's header is ASCII.
+    texts = (read_bytes(tree.files[path]).decode("utf-8-sig", "replace") for path in tables)
+    found = [
+        p
+        for p, text in zip(tables, texts, strict=True)
+        if manifest.has_header(text.replace("\0", "").replace("\ufffd", ""), required)
+    ]
+    if not found:
+        return None
     if len(found) > 1:
         raise TexpipeError(f"{tree.name} holds several manifests: {some(found)}. Keep one.")
 
@@ -94,6 +103,25 @@ def _list_archive(tree: Tree, options: ImageOptions) -> Listing:
         return tree.files.get(member, f"{tree.name}/{member}")
 
     name = f"{found[0]} in {tree.name}"
-    listing = manifest.list_manifest(texts[found[0]], name, locate)
-    apply_pattern(listing, options)
-    return listing
+    return manifest.list_manifest(
+        manifest.read_text(tree.files[found[0]], name), name, locate, required
+    )
+
+
+def list_unlabelled(source: Source, scratch: str) -> Listing:
+    """Every image of a source, which may also be one file. Labels and layout play no part."""
+    if isinstance(source, Images):
+        return list_arrays(source, scratch)
+    files, path = filesystem(source)
+    if files.isdir(path):
+        tree = folder_tree(source)
+    elif source.lower().endswith(ARCHIVE_SUFFIXES):
+        tree = archive_tree(source, scratch)
+        if listing := _manifest_inside(tree, ("path",)):
+            return listing
+    elif source.lower().endswith(manifest.MANIFEST_SUFFIXES):
+        text = manifest.read_text(source, source)
+        return manifest.list_manifest(text, source, manifest.beside(source), ("path",))
+    else:
+        return Listing([Entry(printable(posixpath.basename(source)), source)])
+    return Listing([Entry(printable(p), at) for p, at in tree.files.items() if is_image(p)])

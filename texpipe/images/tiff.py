@@ -11,30 +11,68 @@ from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
 from texpipe.images.raster import Page, check_size, page_of, upright
 
 _CAMERA_WHITES = (2**10 - 1, 2**12 - 1, 2**14 - 1)
+_SHORT_STRIP = 256
 _JPEG = (COMPRESSION.JPEG, COMPRESSION.OJPEG)
 
 
 def read_tiff(stream: BinaryIO) -> list[Page]:
     with tifffile.TiffFile(stream) as tiff:
-        full = [series for series in tiff.series if not series.keyframe.is_reduced] or tiff.series
-        if not full:
-            raise ValueError("it holds no image")
+        full = _full_size(tiff)
         for series in full:
             bands = series.sizes.get("sample", 1) * series.sizes.get("channel", 1)
             check_size(series.size // bands * len(full), bands * series.dtype.itemsize)
         if not _is_complete(tiff, full):
             raise ValueError("it is cut short")
-        bits = re.search(r'SignificantBits="(\d+)"', tiff.ome_metadata or "")
         pages = [
-            _page(pixels, series.keyframe, int(bits[1]) if bits else None)
+            _page(pixels, series.keyframe, _significant_bits(tiff))
             for series in full
             if not series.keyframe.is_mask
-            for pixels in _planes(series)
+            for pixels in _planes(
+                series.asarray(maxworkers=1).reshape(series.get_shape(False)),
+                series.get_axes(False),
+            )
         ]
         for series in full:
             if series.keyframe.is_mask:
                 pages[0].mask = series.asarray() > 0
         return pages
+
+
+def _full_size(tiff: Any) -> list[Any]:
+    if not tiff.series:
+        raise ValueError("it holds no image")
+    return [series for series in tiff.series if not series.keyframe.is_reduced] or tiff.series
+
+
+def _significant_bits(tiff: Any) -> int | None:
+    bits = re.search(r'SignificantBits="(\d+)"', tiff.ome_metadata or "")
+    return int(bits[1]) if bits else None
+
+
+def tiled_shape(stream: BinaryIO) -> tuple[int, int] | None:
+    """The height and width of a TIFF that `read_tiff_part` can read: one upright image in pieces."""
+    if stream.read(2) not in (b"II", b"MM"):
+        return None
+    stream.seek(0)
+    with tifffile.TiffFile(stream) as tiff:
+        series, *others = _full_size(tiff)
+        tags = series.keyframe
+        if not _is_complete(tiff, [series]):
+            raise ValueError("it is cut short")
+        in_pieces = tags.is_tiled or tags.rowsperstrip <= _SHORT_STRIP
+        simple = set(series.axes) <= set("YXCS") and tags.tags.valueof("Orientation", 1) == 1
+        return (tags.imagelength, tags.imagewidth) if in_pieces and simple and not others else None
+
+
+def read_tiff_part(stream: BinaryIO, rows: slice, columns: slice) -> Page:
+    import zarr
+
+    with tifffile.TiffFile(stream) as tiff:
+        [series] = _full_size(tiff)
+        index = tuple({"Y": rows, "X": columns}.get(axis, slice(None)) for axis in series.axes)
+        with series.aszarr(level=0, maxworkers=1) as store:
+            [pixels] = _planes(np.asarray(zarr.open_array(store, mode="r")[index]), series.axes)
+        return _page(pixels, series.keyframe, _significant_bits(tiff))
 
 
 def _is_complete(tiff: Any, all_series: list[Any]) -> bool:
@@ -53,10 +91,8 @@ def _is_complete(tiff: Any, all_series: list[Any]) -> bool:
     )
 
 
-def _planes(series: Any) -> Iterator[np.ndarray]:
+def _planes(data: np.ndarray, axes: str) -> Iterator[np.ndarray]:
     """Arrays shaped (height, width, bands). Channels and samples are bands; the rest are pages."""
-    axes = series.get_axes(False)
-    data = series.asarray(maxworkers=1).reshape(series.get_shape(False))
     inner = [axes.index(axis) for axis in "YXCS" if axis in axes]
     data = np.moveaxis(data, inner, range(-len(inner), 0))
     for index in np.ndindex(data.shape[: -len(inner)]):

@@ -1,4 +1,8 @@
-"""The six Weber-normalised derivative-of-Gaussian responses, in one pass over an image."""
+"""The six derivative-of-Gaussian responses, and their Weber step, in one pass over an image.
+
+`taps` is (3, at least radius + 1): the centre and right half of the correlation taps of orders 0
+to 2.
+"""
 
 import math
 from typing import Any
@@ -24,7 +28,7 @@ _ROOT2 = math.sqrt(2.0)
 
 
 @helper
-def _log1p(x: Any) -> Any:
+def log1p(x: Any) -> Any:
     """log(1 + x) for x >= 0, from the series of atanh, to float32's precision."""
     scaled = (x + 1.0) * _ROOT2
     power = exponent(scaled)
@@ -37,7 +41,7 @@ def _log1p(x: Any) -> Any:
 
 
 @helper
-def _reflect(index: int, length: int) -> int:
+def reflect(index: int, length: int) -> int:
     if 0 <= index < length:
         return index
     index %= 2 * length
@@ -51,17 +55,73 @@ def _slide_window(
     """Row y's means over a square window. `sums` carries its column sums from row to row."""
     height, width = image.shape
     side = 2 * reach + 1
-    entering, leaving = image[_reflect(y + reach, height)], image[_reflect(y - reach, height)]
+    entering, leaving = image[reflect(y + reach, height)], image[reflect(y - reach, height)]
     for x in range(width):
         sums[x] += entering[x]
     total = 0.0
     for x in range(width + 2 * reach):
-        total += sums[np.uint64(_reflect(x - reach, width))]
+        total += sums[np.uint64(reflect(x - reach, width))]
         running[np.uint64(x + 1)] = total
     ahead = running[side:]
     for x in range(width):
         means[x] = (ahead[x] - running[x]) * (1.0 / (side * side))
         sums[x] -= leaving[x]
+
+
+@helper
+def filter_down(
+    rows: np.ndarray,
+    row_start: np.ndarray,
+    middle: int,
+    start: int,
+    stop: int,
+    taps: np.ndarray,
+    radius: int,
+    columns: np.ndarray,
+) -> None:
+    """Filter down the rows around `row_start[middle]`, into one row of `columns` for each order."""
+    first, second, stride = taps.shape[1], 2 * taps.shape[1], columns.shape[1]
+    for x in range(start, stop, WIDTH):
+        centre = load(rows, row_start[np.uint64(middle)] + x)
+        smooth, slope, bend = centre * repeat(taps, 0), splat(0), splat(0)
+        for k in range(1, radius + 1):
+            before = load(rows, row_start[np.uint64(middle - k)] + x)
+            after = load(rows, row_start[np.uint64(middle + k)] + x)
+            smooth = fma(after + before, repeat(taps, k), smooth)
+            slope = fma(after - before, repeat(taps, first + k), slope)
+            # Differences from the centre make a flat region exactly zero.
+            bend = fma(after + before - (centre + centre), repeat(taps, second + k), bend)
+        store(columns, x, smooth)
+        store(columns, stride + x, slope)
+        store(columns, 2 * stride + x, bend)
+
+
+@helper
+def filter_across(columns: np.ndarray, at: int, odd: int, taps: np.ndarray, radius: int) -> Any:
+    """The jets (j, jx, jy, jxx, jxy, jyy) of the pixels from `at` on.
+
+    If `odd` is not 0, a row holds its even pixels first and its odd ones from `odd` on, and the
+    jets are those of even pixels.
+    """
+    first, second, stride = taps.shape[1], 2 * taps.shape[1], columns.shape[1]
+    centre = load(columns, at)
+    j, jx, jxx, jxy = centre * repeat(taps, 0), splat(0), splat(0), splat(0)
+    jy = load(columns, stride + at) * repeat(taps, 0)
+    jyy = load(columns, 2 * stride + at) * repeat(taps, 0)
+    for k in range(1, radius + 1):
+        left = at + (k & 1) * odd + (-k >> 1) if odd else at - k
+        right = at + (k & 1) * odd + (k >> 1) if odd else at + k
+        bell, slope = repeat(taps, k), repeat(taps, first + k)
+        before, after = load(columns, left), load(columns, right)
+        j = fma(after + before, bell, j)
+        jx = fma(after - before, slope, jx)
+        jxx = fma(after + before - (centre + centre), repeat(taps, second + k), jxx)
+        before, after = load(columns, stride + left), load(columns, stride + right)
+        jy = fma(after + before, bell, jy)
+        jxy = fma(after - before, slope, jxy)
+        both = load(columns, 2 * stride + left) + load(columns, 2 * stride + right)
+        jyy = fma(both, bell, jyy)
+    return j, jx, jy, jxx, jxy, jyy
 
 
 @kernel
@@ -77,14 +137,12 @@ def weber_jets(
 ) -> None:
     """Write the jets of rows `top` to `bottom` to `out`, shaped (6, pixels + WIDTH).
 
-    `taps` is (3, radius + 1): the centre and right half of the correlation taps of orders 0 to 2.
     The zero-order response loses the mean within `reach` pixels, if that is not 0, and is then
     multiplied by `scale`.
     The image is mirrored at its borders. Each row spills into the next, hence the slack in `out`.
     """
     height, width = image.shape
     radius = taps.shape[1] - 1
-    first, second = radius + 1, 2 * (radius + 1)
     stride = width + 2 * radius + WIDTH
     ring_rows = 2 * radius + 1
     ring = np.zeros((ring_rows, stride), np.float32)
@@ -94,16 +152,16 @@ def weber_jets(
     sums, running = np.zeros(width), np.zeros(width + 2 * reach + 1)
     means = np.zeros(width + WIDTH, np.float32)
     for y in range(top - reach, top + reach):
-        sums += image[_reflect(y, height)]
+        sums += image[reflect(y, height)]
 
     for incoming in range(top - radius, bottom + radius):
-        source, target = image[_reflect(incoming, height)], ring[incoming % ring_rows]
+        source, target = image[reflect(incoming, height)], ring[incoming % ring_rows]
         inner = target[radius:]
         for x in range(width):
             inner[x] = source[x]
         for x in range(radius):
-            target[x] = source[_reflect(x - radius, width)]
-            inner[width + x] = source[_reflect(width + x, width)]
+            target[x] = source[reflect(x - radius, width)]
+            inner[width + x] = source[reflect(width + x, width)]
         y = incoming - radius
         if y < top:
             continue
@@ -112,40 +170,12 @@ def weber_jets(
         for k in range(ring_rows):
             row_start[k] = (y - radius + k) % ring_rows * stride
 
-        for x in range(0, width + 2 * radius, WIDTH):
-            centre = load(ring, row_start[radius] + x)
-            smooth, slope, bend = centre * repeat(taps, 0), splat(0), splat(0)
-            for k in range(1, radius + 1):
-                before = load(ring, row_start[radius - k] + x)
-                after = load(ring, row_start[radius + k] + x)
-                smooth = fma(after + before, repeat(taps, k), smooth)
-                slope = fma(after - before, repeat(taps, first + k), slope)
-                # Differences from the centre make a flat region exactly zero.
-                bend = fma(after + before - (centre + centre), repeat(taps, second + k), bend)
-            store(columns, x, smooth)
-            store(columns, stride + x, slope)
-            store(columns, 2 * stride + x, bend)
-
+        filter_down(ring, row_start, radius, 0, width + 2 * radius, taps, radius, columns)
         for x in range(0, width, WIDTH):
-            at = x + radius
-            centre = load(columns, at)
-            j, jx, jxx, jxy = centre * repeat(taps, 0), splat(0), splat(0), splat(0)
-            jy = load(columns, stride + at) * repeat(taps, 0)
-            jyy = load(columns, 2 * stride + at) * repeat(taps, 0)
-            for k in range(1, radius + 1):
-                even, odd = repeat(taps, k), repeat(taps, first + k)
-                before, after = load(columns, at - k), load(columns, at + k)
-                j = fma(after + before, even, j)
-                jx = fma(after - before, odd, jx)
-                jxx = fma(after + before - (centre + centre), repeat(taps, second + k), jxx)
-                before, after = load(columns, stride + at - k), load(columns, stride + at + k)
-                jy = fma(after + before, even, jy)
-                jxy = fma(after - before, odd, jxy)
-                both = load(columns, 2 * stride + at - k) + load(columns, 2 * stride + at + k)
-                jyy = fma(both, even, jyy)
+            j, jx, jy, jxx, jxy, jyy = filter_across(columns, x + radius, 0, taps, radius)
             j = (j - load(means, x)) * scale
             length = sqrt(j * j + jx * jx + jy * jy + jxx * jxx + jxy * jxy + jyy * jyy)
-            gain = if_less(0.0, length, _log1p(length * (1.0 / contrast)) / length, 0.0)
+            gain = if_less(0.0, length, log1p(length * (1.0 / contrast)) / length, 0.0)
             pixel = (y - top) * width + x
             store(out, pixel, j * gain)
             store(out, plane + pixel, jx * gain)

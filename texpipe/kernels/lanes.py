@@ -151,6 +151,24 @@ def bits_less(_: Any, a: Any, b: Any) -> Any:
     return types.int64(a, b), codegen
 
 
+@intrinsic
+def total(_: Any, a: Any) -> Any:
+    """The sum of the lanes, by halves: the same order on every processor."""
+
+    def codegen(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        vector, width = values[0], WIDTH
+        while width > 1:
+            width //= 2
+            halves = (
+                builder.shuffle_vector(vector, vector, ir.VectorType(_BITS.element, width)(lanes))
+                for lanes in (list(range(width)), list(range(width, 2 * width)))
+            )
+            vector = builder.fadd(*halves)
+        return builder.extract_element(vector, _BITS.element(0))
+
+    return a.dtype(a), codegen
+
+
 def _address(context: Any, builder: Any, array_type: Any, array: Any, offset: Any) -> Any:
     data = context.make_array(array_type)(context, builder, array).data
     vector = context.get_value_type(Lanes(array_type.dtype))

@@ -12,19 +12,24 @@ _TINY = 1e-150
 
 @kernel
 def squared_residuals(
-    gram: np.ndarray, products: np.ndarray, query_norms: np.ndarray, multiplier: float
+    gram: np.ndarray,
+    products: np.ndarray,
+    query_norms: np.ndarray,
+    multiplier: float,
+    weights: np.ndarray,
 ) -> np.ndarray:
     """|y - X a|^2 for each query y, where (X'X + multiplier * diag|y - x|^2) a = X'y.
 
     `gram` holds X'X, shaped (1, n, n), or (queries, n, n) where each query has its own X.
     `products` holds X'y, shaped (queries, n), and `query_norms` holds y'y.
+    `weights`, shaped (n, WIDTH), is left with a for the last `WIDTH` queries.
     """
     queries, n = products.shape
     shared = len(gram) == 1
     # Row n carries the right-hand side, so that factoring also does the forward substitution.
     # One more row lets the loop take rows in pairs.
     factor = np.zeros(((n + 2) * (n + 3) // 2, WIDTH))
-    penalty, weights = np.empty((n, WIDTH)), np.empty((n, WIDTH))
+    penalty = np.empty((n, WIDTH))
     result = np.empty(queries + WIDTH)
     last = n * (n + 1) // 2
 

@@ -13,6 +13,21 @@ from texpipe.methods.picture import Picture
 Arrays = dict[str, np.ndarray]
 
 
+def nested(prefix: str, arrays: Arrays) -> Arrays:
+    return {f"{prefix}.{name}": array for name, array in arrays.items()}
+
+
+def within(prefix: str, arrays: Arrays) -> Arrays:
+    """The inverse of `nested`."""
+    start = f"{prefix}."
+    return {name[len(start) :]: array for name, array in arrays.items() if name.startswith(start)}
+
+
+def closeness(distances: np.ndarray) -> np.ndarray:
+    """Distances as scores. Their ratios matter, and none is infinite."""
+    return -np.log(distances + 1e-6)
+
+
 class Options(BaseModel):
     """A section of the settings."""
 
@@ -29,6 +44,9 @@ class Options(BaseModel):
         is_choice = "Literal" in str(cls.model_fields[str(about.field_name)].annotation)
         return value.strip().lower() if is_choice and isinstance(value, str) else value
 
+    def check_available(self) -> None:
+        """Say now if something that this needs is not installed."""
+
     def identity(self) -> list[Any]:
         """Everything that determines the output, as JSON."""
         return [type(self).__name__, self.version, self.model_dump(mode="json")]
@@ -42,6 +60,21 @@ class Options(BaseModel):
 class Features(Options):
     """A vector for each image, for a classifier to follow."""
 
+    # Values for the settings of the classifier that the user leaves open.
+    classifier_defaults: ClassVar[dict[str, Any]] = {}
+    reads_colour: ClassVar[bool] = False
+
+    @abstractmethod
+    def describe_queries(self, kept: Arrays, pictures: Sequence[Picture], bands: int) -> np.ndarray:
+        """What `transform` reads, for new pictures. `kept` is what the model holds for this."""
+
+    def variants(self, shape: tuple[int, ...]) -> list[tuple["Features", ...]]:
+        """Ways to read vectors of this shape, of which training chooses one; the first is usual.
+
+        Each is one or more voters, which get a classifier each and whose scores are averaged.
+        """
+        return [(self,)]
+
     def adapt(self, vectors: np.ndarray, labels: np.ndarray) -> Arrays:
         """Learn from the training vectors whatever `transform` needs."""
         return {}
@@ -50,16 +83,30 @@ class Features(Options):
         """The vectors as the classifier sees them."""
         return vectors
 
+    def views(self, learned: Arrays, vectors: np.ndarray) -> np.ndarray:
+        """What the classifier trains on, shaped (images, views, features)."""
+        return self.transform(learned, vectors)[:, None]
+
 
 class Descriptor(Features):
     """Features of one image alone, which are computed once and serve every split."""
 
     @abstractmethod
     def describe(self, pictures: Sequence[Picture], bands: int) -> np.ndarray:
-        """Vectors shaped (pictures, features). `bands` is the most that any image has."""
+        """An array with a row for each picture. `bands` is the most that any image has."""
+
+    def carried(self) -> Arrays:
+        """What a model must hold to describe pictures on another machine."""
+        return {}
+
+    def describe_queries(self, kept: Arrays, pictures: Sequence[Picture], bands: int) -> np.ndarray:
+        return self.describe(pictures, bands)
 
 
 class Classifier(Options):
+    # Whether its scores are the `closeness` of distances, from which novelty can be told.
+    gives_distances: ClassVar[bool] = True
+
     @abstractmethod
     def fit(self, vectors: np.ndarray, labels: np.ndarray) -> Arrays:
         """Learn from vectors whose labels are 0 to classes - 1, all present."""
@@ -92,3 +139,8 @@ class Learner(Options):
     @abstractmethod
     def probabilities(self, learned: Arrays, pictures: Sequence[Picture]) -> Iterator[np.ndarray]:
         """For each picture, class probabilities shaped (patches, classes)."""
+
+    def scores(self, learned: Arrays, pictures: Sequence[Picture]) -> np.ndarray:
+        """Shaped (pictures, classes): the logarithms of the patches' mean probabilities."""
+        means = [patches.mean(axis=0) for patches in self.probabilities(learned, pictures)]
+        return np.log(np.array(means, np.float64) + 1e-30)

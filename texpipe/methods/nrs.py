@@ -1,56 +1,133 @@
 """The nearest regularised subspace classifier (Roy et al. 2019, equations 7 to 10)."""
 
+from collections.abc import Iterator
+from typing import ClassVar
+
 import numpy as np
-from pydantic import Field
+from pydantic import Field, PositiveInt
 
-from texpipe.methods.base import Arrays, Classifier
+from texpipe.methods.base import Arrays, Classifier, closeness
 
-# Bounds the working arrays, in float64 elements.
-WORK_ELEMENTS = 1 << 22
+NEIGHBOURS = 128
+# Bounds the working arrays, in elements.
+WORK_ELEMENTS = 1 << 21
 
 
 class NRS(Classifier):
     tau: float = Field(0.05, gt=0, description="Regularisation; equation 10 uses its square")
-    neighbours: int = Field(
-        128, ge=1, le=2000, description="The most training images of a class that one query uses"
+    neighbours: int | None = Field(
+        None, ge=1, le=2000, description="The most training vectors of a class that one query uses"
+    )
+    shortlist: PositiveInt | None = Field(
+        None, description="Classes, nearest first, that a query is solved for in full"
+    )
+    cell: PositiveInt = Field(
+        1024, description="The most training vectors of a class that one query searches"
     )
 
+    version: ClassVar[int] = 2
+
     def fit(self, vectors: np.ndarray, labels: np.ndarray) -> Arrays:
-        order = np.argsort(labels, kind="stable")
-        return {"vectors": vectors[order].astype(np.float64), "class_sizes": np.bincount(labels)}
+        from texpipe.kernels.products import padded
+
+        classes = np.split(np.argsort(labels, kind="stable"), np.cumsum(np.bincount(labels))[:-1])
+        by_class = [list(self._cells(vectors, rows)) for rows in classes]
+        cells = [rows for own in by_class for rows in own]
+        ordered = padded(vectors[np.concatenate(cells)])
+        centres = padded(np.array([vectors[rows].mean(axis=0) for rows in cells]))
+        return {
+            "vectors": ordered,
+            "norms": _squared_norms(ordered),
+            "centres": centres,
+            "bounds": np.cumsum([0, *map(len, cells)]),
+            "first_cells": np.cumsum([0, *map(len, by_class)]),
+        }
+
+    def _cells(self, vectors: np.ndarray, rows: np.ndarray) -> Iterator[np.ndarray]:
+        """Halve a class along its main axis until the parts are small enough to search."""
+        if len(rows) <= self.cell:
+            yield rows
+            return
+        sample = vectors[rows[:: len(rows) // 256 + 1]].astype(np.float64)
+        sample -= sample.mean(axis=0)
+        axis = sample[np.argmax(_squared_norms(sample))]
+        for _ in range(4):
+            axis = sample @ axis @ sample
+            axis /= np.abs(axis).max() or 1
+        order = np.argsort(vectors[rows] @ axis.astype(vectors.dtype), kind="stable")
+        for half in np.array_split(rows[order], 2):
+            yield from self._cells(vectors, half)
 
     def scores(self, learned: Arrays, vectors: np.ndarray) -> np.ndarray:
-        return -self.residuals(learned, vectors)
+        return closeness(self.residuals(learned, vectors))
 
     def residuals(self, learned: Arrays, vectors: np.ndarray) -> np.ndarray:
         """The distance from each query to its approximation by each class."""
-        queries = np.asarray(vectors, np.float64)
-        norms = np.einsum("ij,ij->i", queries, queries)
-        classes = np.split(learned["vectors"], np.cumsum(learned["class_sizes"])[:-1])
-        squared = [self._squared_residuals(members, queries, norms) for members in classes]
-        return np.sqrt(np.stack(squared, axis=1))
+        from texpipe.kernels.products import padded
 
-    def _squared_residuals(
-        self, members: np.ndarray, queries: np.ndarray, norms: np.ndarray
-    ) -> np.ndarray:
+        queries, classes = padded(vectors), len(learned["first_cells"]) - 1
+        _check_index(learned, queries)
+        largest, most = int(np.diff(learned["bounds"]).max()), self.neighbours or NEIGHBOURS
+        if not self.shortlist and largest <= most and len(learned["centres"]) == classes:
+            return np.sqrt(self._whole_classes(learned, queries.astype(np.float64)))
+        step = max(WORK_ELEMENTS // max(classes * most, largest, len(learned["centres"])), 16)
+        parts = (queries[start : start + step] for start in range(0, len(queries), step))
+        return np.sqrt(np.vstack([self._local(learned, p, min(most, largest)) for p in parts]))
+
+    def _whole_classes(self, learned: Arrays, queries: np.ndarray) -> np.ndarray:
+        from texpipe.kernels.lanes import WIDTH
         from texpipe.kernels.nrs import squared_residuals
 
-        multiplier = self.tau**2
-        if len(members) <= self.neighbours:
-            gram = (members @ members.T)[None]
-            return squared_residuals(gram, queries @ members.T, norms, multiplier)
+        norms, squared = _squared_norms(queries), []
+        for members in np.split(learned["vectors"].astype(np.float64), learned["bounds"][1:-1]):
+            system = (members @ members.T)[None], queries @ members.T, norms
+            squared.append(squared_residuals(*system, self.tau**2, np.empty((len(members), WIDTH))))
+        return np.column_stack(squared)
 
-        # The penalty grows with distance, so far members get little weight: leave them out.
-        half_norms = np.einsum("ij,ij->i", members, members) / 2
-        width = max(len(members), self.neighbours * max(self.neighbours, members.shape[1]))
-        step = max(WORK_ELEMENTS // width, 16)
-        parts = []
-        for start in range(0, len(queries), step):
-            products = queries[start : start + step] @ members.T
-            order = np.argpartition(half_norms - products, self.neighbours - 1, axis=1)
-            near = order[:, : self.neighbours]
-            chosen = members[near]
-            gram = chosen @ chosen.transpose(0, 2, 1)
-            products = np.take_along_axis(products, near, axis=1)
-            parts.append(squared_residuals(gram, products, norms[start : start + step], multiplier))
-        return np.concatenate(parts)
+    def _local(self, learned: Arrays, queries: np.ndarray, most: int) -> np.ndarray:
+        """The penalty grows with distance, so far members get little weight: leave them out."""
+        from texpipe.kernels.neighbours import closest, local_residuals, nearest_members
+        from texpipe.kernels.products import cross_products
+
+        vectors, norms, centres = learned["vectors"], learned["norms"], learned["centres"]
+        products = cross_products(queries, centres)
+        cells = closest(products, _squared_norms(centres), learned["first_cells"])
+
+        def search(wanted: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+            slots = np.cumsum(wanted).reshape(wanted.shape) - 1
+            near = np.full((slots[-1, -1] + 1, count), -1)
+            scores = np.full(near.shape, np.inf, np.float32)
+            index = vectors, norms, learned["bounds"], learned["first_cells"]
+            nearest_members(*index, queries, np.where(wanted, cells, -1), slots, near, scores)
+            return near, scores
+
+        squared, solved = np.empty(cells.shape), np.ones(cells.shape, bool)
+        if self.shortlist and self.shortlist < len(cells):
+            near, scores = (found.reshape(cells.shape) for found in search(solved, 1))
+            solved = scores <= np.partition(scores, self.shortlist - 1, axis=0)[self.shortlist - 1]
+            # The other classes are represented by their nearest member alone.
+            own, member = _squared_norms(queries), norms[near].astype(np.float64)
+            product = (member - scores) / 2
+            weight = product / (member + self.tau**2 * (scores + own).clip(0) + 1e-300)
+            squared = (own - weight * (2 * product - weight * member)).clip(0)
+        asker = np.nonzero(solved)[1].copy()
+        near = search(solved, most)[0]
+        squared[solved] = local_residuals(vectors, queries, asker, near, self.tau**2)
+        return squared.T
+
+
+def _check_index(learned: Arrays, queries: np.ndarray) -> None:
+    """The kernels trust these, and a model may come from anywhere."""
+    vectors, centres = learned["vectors"], learned["centres"]
+    ranges = (learned["bounds"], len(vectors)), (learned["first_cells"], len(centres))
+    if not (
+        vectors.shape[1:] == centres.shape[1:] == queries.shape[1:]
+        and vectors.dtype == centres.dtype == np.float32
+        and (learned["norms"].shape, len(learned["bounds"])) == ((len(vectors),), len(centres) + 1)
+        and all(at[0] == 0 and at[-1] == end and (at[1:] > at[:-1]).all() for at, end in ranges)
+    ):
+        raise ValueError("the arrays of NRS do not fit together")
+
+
+def _squared_norms(vectors: np.ndarray) -> np.ndarray:
+    return np.einsum("ij,ij->i", vectors, vectors)

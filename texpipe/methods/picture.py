@@ -20,6 +20,8 @@ class Picture:
     pixels: np.ndarray
     white: float
     mask: np.ndarray | None = None
+    # A colour file whose three bands are equal is held as grey.
+    was_colour: bool = False
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -56,6 +58,20 @@ class Picture:
         for band in range(1, self.bands):
             grey += values[..., band] * np.float32(weights[band] / self.white)
         return grey
+
+    def values(self, bands: int) -> np.ndarray:
+        """New float32 pixels with 1 as white. Grey fills every band, and one band gets the grey."""
+        if self.bands == bands:
+            return np.divide(self.pixels, self.white, dtype=np.float32, order="C")
+        return np.repeat(self.grey()[..., None], bands, axis=2)
+
+    def mean(self, bands: int) -> np.ndarray:
+        """The mean of the `values` that count."""
+        sums = np.zeros(bands)
+        for strip, _ in self.strips():
+            inside = True if strip.mask is None else strip.mask[..., None]
+            sums += strip.values(bands).sum(axis=(0, 1), dtype=np.float64, where=inside)
+        return sums / self.inside
 
     def strips(self, halo: int = 0) -> Iterator[tuple["Picture", slice]]:
         """Runs of rows of bounded size, each with `halo` rows around it and its own rows in it."""

@@ -64,6 +64,11 @@ class Dictionary(Features):
         )
         return count_nearest(pieces, len(pictures), dictionaries)
 
+    def describe_queries(self, kept: Arrays, pictures: Sequence[Picture], bands: int) -> np.ndarray:
+        if kept["textons"].shape[1:] != (len(self.components),) or not kept["textons"].size:
+            raise ValueError("the textons do not match the filters")
+        return self.counts(pictures, kept["textons"][None])[0]
+
     def transform(self, learned: Arrays, vectors: np.ndarray) -> np.ndarray:
         shares = frequencies(vectors)
         return np.sqrt(shares) if self.histogram == "sqrt" else shares

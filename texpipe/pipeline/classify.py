@@ -1,7 +1,9 @@
 """Evaluating features and a classifier on some splits."""
 
 import time
+from collections.abc import Iterator
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -18,17 +20,36 @@ from texpipe.pipeline.vectors import Vectors
 
 QUERIES_A_TASK = 1024
 
-Fitted = tuple[dict[str, Arrays], float]
+Fitted = tuple[Arrays, float]
+
+
+def submit_vectors(
+    job: Job, recipe: Recipe, splits: list[Split], name: str
+) -> Iterator[tuple[Split, list[Any]]]:
+    """Yield each split with a future of each member's `Vectors`, then see those stages through."""
+    streams = []
+    for number, member in enumerate(recipe.members, 1):
+        title = f"{name}, part {number}" if len(recipe.members) > 1 else name
+        if isinstance(member.features, Dictionary):
+            streams.append(submit_histograms(job, member.features, splits, title))
+        else:
+            assert isinstance(member.features, Descriptor)
+            streams.append(submit_descriptors(job, member.features, splits, title))
+    # Each stream has its own order, and waits for its work only once it has given every split.
+    ready: dict[int, dict[int, Any]] = {split.number: {} for split in splits}
+    for _ in splits:
+        for number, stream in enumerate(streams):
+            split, future = next(stream)
+            ready[split.number][number] = future
+            if len(ready[split.number]) == len(streams):
+                yield split, [future for _, future in sorted(ready.pop(split.number).items())]
+    for stream in streams:
+        next(stream, None)
 
 
 def evaluate_recipe(job: Job, recipe: Recipe, splits: list[Split], name: str) -> None:
-    features, title = recipe.features, f"{name}: classify"
-    if isinstance(features, Dictionary):
-        futures = submit_histograms(job, features, splits, name)
-    else:
-        assert isinstance(features, Descriptor)
-        futures = submit_descriptors(job, features, splits, name)
-    for split, vectors in futures:
+    title = f"{name}: classify"
+    for split, vectors in submit_vectors(job, recipe, splits, name):
         # Ahead of further features, so that each split's vectors soon leave memory.
         submit = partial(job.cluster.submit, title, priority=1)
         fitted = submit(_fit, recipe, split, vectors)
@@ -40,23 +61,28 @@ def evaluate_recipe(job: Job, recipe: Recipe, splits: list[Split], name: str) ->
     stage(title, partial(job.cluster.finish, title))
 
 
-def _fit(recipe: Recipe, split: Split, vectors: Vectors) -> Fitted:
-    began = time.perf_counter()
-    learned = recipe.fit(vectors.values[split.train], split.images.labels[split.train])
+def _fit(recipe: Recipe, split: Split, vectors: list[Vectors]) -> Fitted:
+    began, labels = time.perf_counter(), split.images.labels[split.train]
+    learned = recipe.fit([own.values[split.train] for own in vectors], labels, split.units)
     return learned, time.perf_counter() - began
 
 
 def _predict(
-    recipe: Recipe, split: Split, start: int, vectors: Vectors, fitted: Fitted
+    recipe: Recipe, split: Split, start: int, vectors: list[Vectors], fitted: Fitted
 ) -> tuple[np.ndarray, float]:
     began, (learned, fitting) = time.perf_counter(), fitted
-    scores = recipe.scores(learned, vectors.values[split.test[start : start + QUERIES_A_TASK]])
+    rows = split.test[start : start + QUERIES_A_TASK]
+    scores = recipe.scores(learned, [own.values[rows] for own in vectors])
     return scores.argmax(axis=1), time.perf_counter() - began + (0 if start else fitting)
 
 
 def _commit(
-    recipe: Recipe, split: Split, vectors: Vectors, parts: list[tuple[np.ndarray, float]]
+    recipe: Recipe, split: Split, vectors: list[Vectors], parts: list[tuple[np.ndarray, float]]
 ) -> None:
     predicted = np.concatenate([labels for labels, _ in parts])
-    seconds = vectors.seconds | {"classify": sum(seconds for _, seconds in parts)}
-    commit_outcome(recipe, split, predicted, vectors.kept, seconds)
+    seconds: dict[str, float] = {}
+    for name, spent in (pair for own in vectors for pair in own.seconds.items()):
+        seconds[name] = seconds.get(name, 0) + spent
+    seconds["classify"] = sum(spent for _, spent in parts)
+    kept = next((own.kept for own in vectors if own.kept), {})
+    commit_outcome(recipe, split, predicted, kept, seconds)

@@ -79,6 +79,10 @@ class Cluster(ExitStack):
         self.callback(self._withdraw, client)
         return client
 
+    @property
+    def is_local(self) -> bool:
+        return self._scheduler is None
+
     @cached_property
     def threads(self) -> int:
         return max(sum(self.client.nthreads().values()), 1)

@@ -101,9 +101,9 @@ def _keep_results(
         notes=images.about["notes"] + plan.notes,
         splits_computed=computed,
         histogram_keys={
-            name: [histograms_key(method.features, split) for split in splits]
+            name: [histograms_key(dictionaries[0], split) for split in splits]
             for name, method in methods.items()
-            if isinstance(method, Recipe) and isinstance(method.features, Dictionary)
+            if (dictionaries := _dictionaries(method))
         },
     )
     # Listing runs then needs only their attributes.
@@ -117,3 +117,8 @@ def _keep_results(
     for destination in (location, out) if out else (location,):
         publish(contents, destination, "result")
     return results
+
+
+def _dictionaries(method: Recipe | Learner) -> list[Dictionary]:
+    members = method.members if isinstance(method, Recipe) else ()
+    return [member.features for member in members if isinstance(member.features, Dictionary)]

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import pairwise
+from typing import NoReturn, TypeVar
 
 import numpy as np
 
@@ -29,6 +30,7 @@ HASHED_BY_DRIVER = 2000
 
 # A file's location, and its mask's or "".
 File = tuple[str, str]
+T = TypeVar("T")
 
 
 @dataclass
@@ -44,12 +46,12 @@ def ingest(
     files = list(dict.fromkeys((entry.location, entry.mask) for entry in listing.entries))
     salt = make_key(options.early_identity())
     known = _by_file([stored_pictures(job.store)])
-    keys = _recognise(job, files, salt, report) if known else {}
+    keys = recognise(job, files, salt, report) if known else {}
 
     new = [file for file in files if keys.get(file) not in known]
     futures = [
         job.cluster.submit("decode", _decode, job.store, batch, options, salt)
-        for batch in _batches(job, new)
+        for batch in batches(job, new)
     ]
     failures: dict[File, str] = {}
     for decoded in job.cluster.gather("decode", futures, report):
@@ -64,11 +66,7 @@ def ingest(
         else:
             readable.append((entry, known[keys[file]]))
     if skipped and not (options.skip_unreadable and readable):
-        lines = "".join(f"\n  {path}: {reason}" for path, reason in skipped.items())
-        raise TexpipeError(
-            f"{len(skipped)} of the files of {name} cannot be read:{lines}\n"
-            "Mend or remove them, or set images.skip_unreadable=true."
-        )
+        refuse_unreadable(name, skipped, "read")
 
     table, columns = _rows(readable)
     _check_bands(table, columns["path"])
@@ -85,7 +83,21 @@ def ingest(
     return images
 
 
-def _batches(job: Job, files: list[File]) -> Iterator[list[File]]:
+def failure_reason(error: Exception) -> str:
+    if isinstance(error, FileNotFoundError):
+        return f"there is no file {error.filename or error}"
+    return str(error) or type(error).__name__
+
+
+def refuse_unreadable(name: str, reasons: dict[str, str], done: str) -> NoReturn:
+    lines = "".join(f"\n  {path}: {reason}" for path, reason in reasons.items())
+    raise TexpipeError(
+        f"{len(reasons)} of the files of {name} cannot be {done}:{lines}\n"
+        "Mend or remove them, or set images.skip_unreadable=true."
+    )
+
+
+def batches(job: Job, files: list[T]) -> Iterator[list[T]]:
     if files:
         tasks = max(2 * job.cluster.threads, len(files) // MAX_FILES_A_TASK)
         # A few small files are not worth a pack each, but a few huge ones are worth a thread each.
@@ -93,12 +105,12 @@ def _batches(job: Job, files: list[File]) -> Iterator[list[File]]:
         yield from (files[start : start + size] for start in range(0, len(files), size))
 
 
-def _recognise(job: Job, files: list[File], salt: str, report: Report) -> dict[File, str]:
+def recognise(job: Job, files: list[File], salt: str, report: Report) -> dict[File, str]:
     if len(files) <= HASHED_BY_DRIVER and not is_url(files[0][0]):
         return _hash(files, salt)
-    futures = [job.cluster.submit("hash", _hash, batch, salt) for batch in _batches(job, files)]
-    batches = job.cluster.gather("hash", futures, report)
-    return {file: key for batch in batches for file, key in batch.items()}
+    futures = [job.cluster.submit("hash", _hash, batch, salt) for batch in batches(job, files)]
+    found = job.cluster.gather("hash", futures, report)
+    return {file: key for batch in found for file, key in batch.items()}
 
 
 def _hash(files: Sequence[File], salt: str) -> dict[File, str]:
@@ -116,11 +128,9 @@ def _decode(store: Store, files: Sequence[File], options: ImageOptions, salt: st
     for file in files:
         try:
             key, pictures = decode_file(*file, options, salt)
-        except FileNotFoundError as error:
-            decoded.failures[file] = f"there is no file {error.filename or error}"
         # Decoders raise all manner of errors on a broken file.
         except Exception as error:
-            decoded.failures[file] = str(error) or type(error).__name__
+            decoded.failures[file] = failure_reason(error)
         else:
             decoded.keys[file], pending[key] = key, pictures
             held += sum(picture.pixels.nbytes for picture in pictures.values())

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from texpipe.errors import StoreDamagedError, TexpipeError
-from texpipe.images.sources import Source
 from texpipe.locations import Location
 from texpipe.pipeline.cluster import Cluster
 from texpipe.store.leases import lease_name, running, scratch_name
@@ -47,7 +46,7 @@ def plain_errors() -> Iterator[None]:
 
 
 def run_job(
-    work: Callable[[Job], T], source: Source, store: Store, scheduler: Any, workers: int | None
+    work: Callable[[Job], T], source: Any, store: Store, scheduler: Any, workers: int | None
 ) -> T:
     """Run `work`, and again if it came upon damaged cached work, which is then gone."""
     if scheduler is None and workers is None:

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -17,12 +18,17 @@ from texpipe.store.records import make_key
 def evaluate_learner(job: Job, learner: Learner, splits: list[Split], name: str) -> None:
     training, testing = f"{name}: train", f"{name}: classify"
     for split in splits:
-        progress = job.cluster.progress_callback(training, split.number)
-        fitted = job.cluster.submit(training, _train, learner, split, progress)
+        fitted = submit_training(job, learner, split, training)
         progress = job.cluster.progress_callback(testing, split.number)
         job.cluster.submit(testing, _test, learner, split, fitted, progress, priority=1)
     for title in (training, testing):
         stage(title, partial(job.cluster.finish, title))
+
+
+def submit_training(job: Job, learner: Learner, split: Split, title: str) -> Any:
+    """A future of the learned arrays and the seconds that they took."""
+    progress = job.cluster.progress_callback(title, split.number)
+    return job.cluster.submit(title, _train, learner, split, progress)
 
 
 def _train(

@@ -10,9 +10,10 @@ from texpipe.store.records import Record, make_key
 
 def outcome_key(method: Recipe | Learner, split: Split) -> str:
     images = split.images
-    return make_key(
-        method.identity(), split.train_key, images.content_key(split.test), images.bands
-    )
+    inputs = [method.identity(), split.train_key, images.content_key(split.test), images.bands]
+    # What a recipe chooses inside its training set depends on the groups there.
+    groups = [images.column("group")[split.train].tolist()] if isinstance(method, Recipe) else []
+    return make_key(*inputs, *groups)
 
 
 def commit_outcome(

@@ -45,10 +45,7 @@ def plan_splits(images: ImageSet, settings: Settings) -> Plan:
     given = images.column("split")
     fixed = settings.protocol == "holdout" and bool(given.any())
     pool = usable & (given == "train") if fixed else usable
-    counts = np.bincount(images.labels[pool], minlength=len(images.classes)).tolist()
-    check_class_sizes(
-        Counter(dict(zip(images.classes, counts, strict=True))), settings.train_per_class, fixed
-    )
+    check_class_sizes(_class_sizes(images, pool), settings.train_per_class, fixed)
     if settings.protocol != "holdout" and settings.train_per_class:
         raise TexpipeError(f"train_per_class does not apply to the protocol {settings.protocol}.")
 
@@ -78,6 +75,18 @@ def plan_splits(images: ImageSet, settings: Settings) -> Plan:
         if not (roles == TEST).any():
             raise TexpipeError(f"Split {number} has no test images. {' '.join(plan.notes)}".strip())
     return plan
+
+
+def plan_training(images: ImageSet) -> np.ndarray:
+    """The roles of one split that trains on everything."""
+    usable = ~contradictory(images.table["digest"], images.labels)
+    check_class_sizes(_class_sizes(images, usable), None, fixed=True)
+    return np.where(usable, TRAIN, UNUSED).astype(np.int8)[None]
+
+
+def _class_sizes(images: ImageSet, rows: np.ndarray) -> Counter[str]:
+    counts = np.bincount(images.labels[rows], minlength=len(images.classes)).tolist()
+    return Counter(dict(zip(images.classes, counts, strict=True)))
 
 
 def _groups_that_can_be_held_out(
@@ -165,6 +174,14 @@ class _Units:
             return []
         span = f"{sizes.min()}" + (f" to {sizes.max()}" if sizes.max() > sizes.min() else "")
         return [f"Training sets are rounded to whole groups: {span} images a class."]
+
+
+def training_units(images: ImageSet, train: np.ndarray) -> np.ndarray:
+    """The unit of each of some rows, for holding parts of a training set out."""
+    usable = np.zeros(len(images), bool)
+    usable[train] = True
+    units = _Units(images, usable, _groups_that_can_be_held_out(images, usable)[0])
+    return units.unit_of[np.searchsorted(units.rows, train)]
 
 
 def _holdout(units: _Units, settings: Settings) -> Plan:

@@ -74,28 +74,28 @@ def build_results(
     for name in {name for splits in records for name in splits[0].arrays} - {"predicted"}:
         variables[name] = _padded(records, name)
     coordinates = {
-        "method": _text(list(outcomes)),
+        "method": text(list(outcomes)),
         "split": np.arange(len(roles)),
-        "stage": _text(stages),
-        "true_label": _text(images.classes),
-        "predicted_label": _text(images.classes),
+        "stage": text(stages),
+        "true_label": text(images.classes),
+        "predicted_label": text(images.classes),
         **{name: images.column(name) for name in ("path", "label", "group")},
-        "digest": _text(images.table["digest"].astype(str).tolist()),
+        "digest": text(images.table["digest"].astype(str).tolist()),
     }
     if "training_loss" in variables:
         points = variables["training_loss"].shape[2]
         coordinates["progress"] = np.arange(1, points + 1) / points
     return xr.Dataset(
-        _declared(variables, VARIABLES), _declared(coordinates, COORDINATES), attributes
+        declared(variables, VARIABLES), declared(coordinates, COORDINATES), attributes
     )
 
 
-def _text(values: list[str]) -> np.ndarray:
+def text(values: list[str]) -> np.ndarray:
     """zarr has no stable type for fixed-width strings."""
     return np.array(values, dtype=object)
 
 
-def _declared(values: dict[str, Any], table: dict[str, Any]) -> dict[str, Any]:
+def declared(values: dict[str, Any], table: dict[str, Any]) -> dict[str, Any]:
     return {
         name: (dimensions, values[name], {"long_name": meaning})
         for name, (dimensions, meaning) in table.items()

@@ -13,7 +13,7 @@ from texpipe.images.manifest import read_text
 from texpipe.images.options import ImageOptions
 from texpipe.locations import Location, absolute
 from texpipe.methods.base import Learner, Options
-from texpipe.methods.recipes import Recipe
+from texpipe.methods.recipes import Member, Recipe
 from texpipe.methods.table import CLASSIFIERS, DEFAULT_CLASSIFIER, DEFAULT_METHODS, METHODS
 
 Protocol = Literal["holdout", "kfold", "leave-one-group-out"]
@@ -22,6 +22,10 @@ Protocol = Literal["holdout", "kfold", "leave-one-group-out"]
 def _field(name: str) -> str:
     """Settings are the same in any letter case, with hyphens or underscores."""
     return name.strip().lower().replace("-", "_")
+
+
+def _method_name(name: str) -> str:
+    return "".join(_field(name).replace("_", "-").split())
 
 
 class Settings(Options):
@@ -41,25 +45,30 @@ class Settings(Options):
         names = [value] if isinstance(value, str) else value
         if not isinstance(names, list | tuple):
             return value
-        return tuple(dict.fromkeys(_field(str(name)).replace("_", "-") for name in names))
+        return tuple(dict.fromkeys(_method_name(str(name)) for name in names))
 
     def section(self, name: str) -> Any:
         return getattr(self, _field(name))
 
     def build(self, method: str) -> Recipe | Learner:
-        """A method's name, such as `jet-texton+nrs`, as the object that does the work."""
-        name, plus, classifier = method.partition("+")
-        if name not in METHODS:
-            raise TexpipeError(f"Unknown method '{name}'. Choose from {', '.join(METHODS)}.")
-        if isinstance(self.section(name), Learner):
-            if plus:
-                raise TexpipeError(f"{name} is its own classifier, so it takes no +{classifier}.")
-            return self.section(name)
+        """A method's name, such as `jet-covariance,dinov2+svm`, as the object that does the work."""
+        joined, plus, classifier = method.partition("+")
+        names = list(dict.fromkeys(joined.split(",")))
+        if unknown := [name for name in names if name not in METHODS]:
+            raise TexpipeError(f"Unknown method '{unknown[0]}'. Choose from {', '.join(METHODS)}.")
+        if learners := [name for name in names if isinstance(self.section(name), Learner)]:
+            if plus or len(names) > 1:
+                raise TexpipeError(
+                    f"{learners[0]} is its own classifier, so it takes no + and joins nothing. To "
+                    "compare methods, give --method once for each."
+                )
+            return self.section(joined)
         if plus and classifier not in CLASSIFIERS:
             raise TexpipeError(
                 f"Unknown classifier '{classifier}'. Choose from {', '.join(CLASSIFIERS)}."
             )
-        return Recipe(self.section(name), self.section(classifier or DEFAULT_CLASSIFIER))
+        chosen = self.section(classifier or DEFAULT_CLASSIFIER)
+        return Recipe(tuple(Member.of(self.section(name), chosen) for name in names))
 
     def provenance(self) -> dict[str, Any]:
         """The settings as JSON that `--config` reads back."""
@@ -96,7 +105,7 @@ def load_settings(
         elif value is not None or not any(other.startswith(f"{key}.") for other in known):
             close = [other for other in known if other.endswith(f".{name}")]
             close = close or difflib.get_close_matches(key, known, n=1)
-            hint = f" Did you mean '{_shown(close[0])}'?" if close else ""
+            hint = f" Did you mean {' or '.join(repr(_shown(c)) for c in close)}?" if close else ""
             raise TexpipeError(f"Unknown setting '{_shown(key)}'{origin(key)}.{hint}")
     try:
         settings = _Sections(**nested)

@@ -3,7 +3,8 @@
 import json
 import uuid
 import warnings
-from contextlib import suppress
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -11,9 +12,12 @@ import xarray as xr
 from zarr.storage import MemoryStore
 
 from texpipe.errors import TexpipeError
-from texpipe.locations import filesystem, is_url
+from texpipe.locations import filesystem, is_url, storage_options
 from texpipe.store.records import FORMAT_VERSION, check_format
 
+_FILES_AT_ONCE = 64
+# Near the start of the pictures and pages that texpipe writes.
+SIGNATURE = "Made by texpipe"
 ROOT = "zarr.json"
 # On an object store, which cannot rename, this marks a dataset that is being written.
 _UNFINISHED = "texpipe-unfinished"
@@ -23,12 +27,18 @@ def format_attributes(kind: str) -> dict[str, Any]:
     return {"texpipe_kind": kind, "format_version": FORMAT_VERSION}
 
 
+@contextmanager
+def consolidating() -> Iterator[None]:
+    """zarr warns of consolidating in format 3, and a bare open_zarr warns without it."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", message="Consolidated metadata")
+        yield
+
+
 def serialise(dataset: xr.Dataset) -> dict[str, bytes]:
     """The files of a zarr dataset with consolidated metadata."""
     buffers: dict[str, Any] = {}
-    with warnings.catch_warnings():
-        # zarr warns of consolidating in format 3, and a bare open_zarr warns without it.
-        warnings.filterwarnings("ignore", message="Consolidated metadata")
+    with consolidating():
         dataset.to_zarr(MemoryStore(buffers), mode="w", zarr_format=3, consolidated=True)
     return {name: buffer.to_bytes() for name, buffer in buffers.items()}
 
@@ -61,6 +71,19 @@ def check_replaceable(location: str, kind: str) -> None:
     )
 
 
+def check_own_file(location: str) -> None:
+    """Refuse a destination that holds anything but a picture or a page that texpipe made."""
+    files, path = filesystem(location)
+    if files.exists(path) and (
+        files.isdir(path)
+        or (files.size(path) and SIGNATURE.encode() not in files.cat_file(path, 0, 1024))
+    ):
+        raise TexpipeError(
+            f"{location} exists and texpipe did not make it, so it is not replaced. "
+            "Choose another path, or remove it."
+        )
+
+
 def check_writable(location: str) -> None:
     """Find out now, not after the work."""
     files, path = filesystem(location)
@@ -72,7 +95,7 @@ def check_writable(location: str) -> None:
         raise TexpipeError(f"Cannot write {location}: {error.strerror or error}.") from error
 
 
-def publish(contents: dict[str, bytes], location: str, kind: str) -> None:
+def publish(contents: Mapping[str, bytes], location: str, kind: str) -> None:
     """Write a dataset so that it opens whole or not at all."""
     check_replaceable(location, kind)
     files, path = filesystem(location)
@@ -83,13 +106,13 @@ def publish(contents: dict[str, bytes], location: str, kind: str) -> None:
             files.rm_file(f"{path}/{ROOT}")
         if old := [name for name in files.find(path) if not name.endswith(_UNFINISHED)]:
             files.rm(old)
-        files.pipe({f"{path}/{name}": data for name, data in contents.items() if name != ROOT})
+        _write_files(files, path, contents, [name for name in contents if name != ROOT])
         files.pipe_file(f"{path}/{ROOT}", contents[ROOT])
         files.rm_file(f"{path}/{_UNFINISHED}")
         return
     new, previous = _sibling(path), _sibling(path)
     try:
-        files.pipe({f"{new}/{name}": data for name, data in contents.items()})
+        _write_files(files, new, contents, list(contents))
         with suppress(FileNotFoundError):
             Path(path).rename(previous)
         Path(new).rename(path)
@@ -101,15 +124,30 @@ def publish(contents: dict[str, bytes], location: str, kind: str) -> None:
                 files.rm(leftover, recursive=True)
 
 
+def publish_copy(original: str, location: str, kind: str) -> None:
+    """`publish` a dataset that may not fit in memory."""
+    files, path = filesystem(original)
+    publish(files.get_mapper(path), location, kind)
+
+
+def _write_files(files: Any, folder: str, contents: Mapping[str, bytes], names: list[str]) -> None:
+    for start in range(0, len(names), _FILES_AT_ONCE):
+        files.pipe({f"{folder}/{n}": contents[n] for n in names[start : start + _FILES_AT_ONCE]})
+
+
 def _sibling(path: str) -> str:
     folder, _, name = path.rpartition("/")
     return f"{folder}/.{name}.{uuid.uuid4().hex}"
 
 
-def open_dataset(location: str, kind: str) -> xr.Dataset:
+def read_attributes(location: str, kind: str) -> dict[str, Any]:
     attributes = read_root(location).get("attributes", {})
     if attributes.get("texpipe_kind") != kind:
         raise TexpipeError(f"{location} is not a texpipe {kind}.")
     check_format(attributes["format_version"], location)
-    options = {"use_listings_cache": False} if is_url(location) else None
-    return xr.open_zarr(location, chunks=None, storage_options=options)
+    return attributes
+
+
+def open_dataset(location: str, kind: str) -> xr.Dataset:
+    read_attributes(location, kind)
+    return xr.open_zarr(location, chunks=None, storage_options=storage_options(location))

@@ -3,7 +3,6 @@
 import hashlib
 import io
 import json
-import uuid
 import zipfile
 from contextlib import suppress
 from dataclasses import dataclass
@@ -13,7 +12,7 @@ import numpy as np
 
 from texpipe.errors import StoreDamagedError, TexpipeError
 from texpipe.images.tree import STORE_MARKER
-from texpipe.locations import Location, absolute, filesystem
+from texpipe.locations import Location, absolute, filesystem, replace_file
 
 FORMAT_VERSION = 1
 
@@ -81,11 +80,7 @@ class Store:
         return sorted(path.rstrip("/").rpartition("/")[2] for path in paths)
 
     def put(self, name: str, content: bytes) -> None:
-        """Write a file so that no reader ever sees a part of it."""
-        folder, _, _ = self.path(name).rpartition("/")
-        partial = f"{folder}/.{uuid.uuid4().hex}"
-        self.files.pipe_file(partial, content)
-        self.files.mv(partial, self.path(name))
+        replace_file(self.location(name), content)
 
     def remove(self, name: str) -> None:
         with suppress(FileNotFoundError):

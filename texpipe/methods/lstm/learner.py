@@ -22,6 +22,8 @@ class LSTM2D(LSTMSettings, Learner):
 
     def probabilities(self, learned: Arrays, pictures: Sequence[Picture]) -> Iterator[np.ndarray]:
         inputs, classes = learned["input_weights"].shape[1], len(learned["output_bias"])
+        if inputs != self.window**2 * learned["moments"].shape[1]:
+            raise ValueError("the weights do not match the window")
         network = Network(inputs, self.hidden, classes, self.forget_scale)
         weights = network.from_named(learned)
         for picture in pictures:

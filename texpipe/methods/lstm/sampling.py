@@ -18,18 +18,11 @@ _EVEN_STEPS = np.array([0.7548776662466927, 0.5698402909980532])
 Grid = tuple[int, int]
 
 
-def band_values(picture: Picture, bands: int) -> np.ndarray:
-    """float32 pixels with 1 as white. A grey picture fills every band; a grey network gets luma."""
-    if picture.bands == bands:
-        return np.divide(picture.pixels, picture.white, dtype=np.float32)
-    return np.repeat(picture.grey()[..., None], bands, axis=2)
-
-
 def band_moments(pictures: Sequence[Picture], bands: int) -> np.ndarray:
     """The mean and the deviation of each band, shaped (2, bands)."""
     sums, count = np.zeros((2, bands)), 0
     for picture in pictures:
-        values = band_values(picture, bands).astype(np.float64)
+        values = picture.values(bands).astype(np.float64)
         values = values.reshape(-1, bands) if picture.mask is None else values[picture.mask]
         sums += np.einsum("ij->j", values), np.einsum("ij,ij->j", values, values)
         count += len(values)
@@ -108,7 +101,7 @@ class Pool:
         self.pixels = np.empty((areas.sum(), bands), np.float32)
         for picture, first, area in zip(pictures, self.shapes[:, 0], areas, strict=True):
             values = self.pixels[first : first + area]
-            np.subtract(band_values(picture, bands).reshape(-1, bands), moments[0], out=values)
+            np.subtract(picture.values(bands).reshape(-1, bands), moments[0], out=values)
             values /= moments[1]
             if picture.mask is not None:
                 values[~picture.mask.ravel()] = 0

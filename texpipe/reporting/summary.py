@@ -139,10 +139,13 @@ def _tally(values: Iterable[str]) -> str:
     return some(f"{value} ({count:,})" for value, count in Counter(values).most_common())
 
 
+def skipped_note(skipped: dict[str, str]) -> list[str]:
+    reasons = (f"{path} ({reason})" for path, reason in skipped.items())
+    return [f"Skipped as unreadable: {some(reasons, 10)}"] if skipped else []
+
+
 def _notes(attributes: dict[Any, Any]) -> list[str]:
-    notes = list(attributes["notes"])
-    if attributes["skipped"]:
-        notes.append(f"Skipped as unreadable: {some(attributes['skipped'], 10)}")
+    notes = [*attributes["notes"], *skipped_note(attributes["skipped"])]
     if attributes["passed_over"]:
         notes.append(f"Passed over: {some(attributes['passed_over'], 10)}")
     return notes

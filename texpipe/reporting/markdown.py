@@ -2,7 +2,7 @@
 
 import re
 
-from texpipe.report.summary import Section, Table
+from texpipe.reporting.summary import Section, Table
 
 
 def escape(text: str) -> str:

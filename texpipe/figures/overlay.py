@@ -1,0 +1,51 @@
+"""A map's classes in colour over its image."""
+
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from matplotlib.figure import Figure
+from matplotlib.patches import Patch
+
+from texpipe.figures.drawing import colours, literal, to_png
+
+_MOST_IN_LEGEND = 60
+_LEGEND_ROWS = 30
+_OPACITY = 0.5
+
+
+def draw_overlay(found: xr.Dataset, axes: Any) -> Any:
+    preview, area, cell = found["preview"].values, found["area"].values, found.attrs["cell"]
+    height, width = found.attrs["image_shape"]
+    stride = -(-max(found["label"].shape) // max(preview.shape))
+    label = found["label"][::stride, ::stride].values
+    present = np.argsort(-area, kind="stable")[: np.count_nonzero(area)]
+    palette = np.zeros((len(area) + 1, 4))
+    palette[np.sort(present)] = np.column_stack(
+        [colours(len(present)), np.full(len(present), _OPACITY)]
+    )
+
+    low, high = np.nanpercentile(preview, [1, 99]) if np.isfinite(preview).any() else (0, 1)
+    axes.imshow(preview, cmap="gray", vmin=low, vmax=high, extent=(0, width, height, 0))
+    extent = 0, label.shape[1] * stride * cell, label.shape[0] * stride * cell, 0
+    axes.imshow((255 * palette).astype(np.uint8)[label], extent=extent, interpolation="nearest")
+    axes.set(xlim=(0, width), ylim=(height, 0))
+    shown = present[:_MOST_IN_LEGEND]
+    names = [f"{literal(found['class_name'].values[i])}  {area[i]:.1%}" for i in shown]
+    more = len(present) - len(shown)
+    axes.legend(
+        [Patch(color=palette[i, :3], alpha=0.8) for i in shown],
+        names,
+        title=f"Largest classes; {more} more" if more else "Share of the image",
+        ncols=-(-max(len(shown), 1) // _LEGEND_ROWS),
+        loc="upper left",
+        bbox_to_anchor=(1.01, 1),
+        frameon=False,
+    )
+    return axes
+
+
+def overlay_png(found: xr.Dataset) -> bytes:
+    figure = Figure(figsize=(11, 11))
+    draw_overlay(found, figure.subplots())
+    return to_png(figure, dpi=120)

@@ -1,0 +1,195 @@
+"""From pixels to the moments of their jets' rotation invariants, in one pass.
+
+Every second pixel of every second row is a sample. Its channels are, in this order: `INVARIANTS`
+for each scale of the grey plane, the grey value, `CHROMA` for each further plane, and then
+`DIRECTIONS` for each scale. Moments are float64: the count, each channel's sum, and the lower
+triangle of the sums of products of all channels but the directions.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from texpipe.kernels.jets import filter_across, filter_down, reflect
+from texpipe.kernels.jit import helper, kernel
+from texpipe.kernels.lanes import WIDTH, if_less, load, magnitude, repeat, splat, sqrt, store, total
+from texpipe.kernels.products import own_products
+
+INVARIANTS, CHROMA, DIRECTIONS = 5, 3, 4
+_BAND_ROWS = 4
+_TINY = 1e-36
+
+
+@helper
+def _whole_lanes(count: int) -> int:
+    return -(-count // WIDTH) * WIDTH
+
+
+@kernel
+def _planes(pixels: np.ndarray, mix: np.ndarray, left: int, odd: int) -> np.ndarray:
+    """Rows from column `left` on, mirrored at the borders: even pixels, then odd ones.
+
+    Plane 0 mixes the bands' values by `mix[0]`, and the others mix their signed roots.
+    """
+    height, width, bands = pixels.shape
+    planes = np.empty((len(mix), height, 2 * odd), np.float32)
+    source = np.empty(2 * odd, np.uint64)
+    for x in range(2 * odd):
+        source[x] = reflect(left + 2 * (x % odd) + x // odd, width) * bands
+    values, flat = np.empty(2 * odd, np.float32), pixels.reshape(height, -1)
+    for y in range(height):
+        for band in range(bands):
+            for x in range(2 * odd):
+                values[x] = flat[y, source[x] + np.uint64(band)]
+            for x in range(0, 2 * odd, WIDTH):
+                value = load(values, x)
+                for plane in range(len(mix)):
+                    if plane == 1:
+                        value = sqrt(magnitude(value)) * if_less(value, 0.0, -1.0, 1.0)
+                    at = (plane * height + y) * 2 * odd + x
+                    share = value * repeat(mix, plane * bands + band)
+                    store(planes, at, load(planes, at) + share if band else share)
+    return planes
+
+
+@helper
+def _store_invariants(jet: Any, out: np.ndarray, at: int, directions_at: int) -> None:
+    _, jx, jy, jxx, jxy, jyy = jet
+    step = out.shape[1]
+    slope, laplacian, a, b = jx * jx + jy * jy, jxx + jyy, jxx - jyy, jxy + jxy
+    squared = a * a + b * b
+    inverse = 1.0 / (slope + _TINY)
+    along_gradient = a * ((jx * jx - jy * jy) * inverse) + b * (jx * jy * inverse * 2.0)
+    curvature, saddle = sqrt(magnitude(laplacian)), sqrt(sqrt(squared))
+    store(out, at, sqrt(sqrt(slope)))
+    store(out, at + step, if_less(0.0, laplacian, curvature, 0.0))
+    store(out, at + 2 * step, if_less(laplacian, 0.0, curvature, 0.0))
+    store(out, at + 3 * step, saddle)
+    store(out, at + 4 * step, sqrt(magnitude(laplacian - along_gradient) * 0.5))
+    # The direction of the stronger curvature, at twice and at four times its angle.
+    inverse = 1.0 / (saddle + _TINY**0.25)
+    cosine, sine = a * inverse * inverse, b * inverse * inverse
+    store(out, directions_at, cosine * saddle)
+    store(out, directions_at + step, sine * saddle)
+    store(out, directions_at + 2 * step, (cosine * cosine - sine * sine) * saddle)
+    store(out, directions_at + 3 * step, cosine * sine * saddle * 2.0)
+
+
+@helper
+def _add_moments(
+    centred: np.ndarray,
+    length: int,
+    count: float,
+    origins: np.ndarray,
+    products: np.ndarray,
+    sums: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    """Samples are measured from one of them, so that float32 holds even a faint variance."""
+    channels, paired = len(centred), len(products)
+    own_products(centred, paired, length, products)
+    out[0] += count
+    for c in range(channels):
+        running = splat(0)
+        for x in range(0, length, WIDTH):
+            running = running + load(centred, c * centred.shape[1] + x)
+        sums[c] = total(running)
+        out[1 + c] += sums[c] + count * origins[c]
+    for i in range(paired):
+        row, origin = np.uint64(1 + channels + i * (i + 1) // 2), origins[i]
+        whole = sums[i] + count * origin
+        for j in range(np.uint64(i + 1)):
+            out[row + j] += products[i, j] + origin * sums[j] + whole * origins[j]
+
+
+@kernel
+def cell_moments(
+    pixels: np.ndarray,
+    mix: np.ndarray,
+    top: int,
+    left: int,
+    weights: np.ndarray,
+    cell: int,
+    taps: np.ndarray,
+    radii: np.ndarray,
+) -> np.ndarray:
+    """The moments of each square of `cell` samples a side, shaped (rows, columns, moments).
+
+    The samples start at the pixel (top, left), and `weights` is 1 or 0 for each. `taps` has a
+    filter of radius `radii` for each grey scale, and then a fine and a coarse one for chroma.
+    """
+    rows, across = weights.shape
+    scales, margin = len(taps) - 2, (radii.max() + 1) // 2
+    span = _whole_lanes(across)
+    odd = _whole_lanes(span + 2 * margin)
+    planes = _planes(pixels, mix, left - 2 * margin, odd)
+    row_start = np.empty(2 * rows + 4 * margin, np.int64)
+    for y in range(len(row_start)):
+        row_start[y] = reflect(top - 2 * margin + y, len(pixels)) * 2 * odd
+
+    paired = INVARIANTS * scales + 1 + CHROMA * (len(mix) - 1)
+    channels, step = paired + DIRECTIONS * scales, _BAND_ROWS * span + WIDTH
+    size = 1 + channels + paired * (paired + 1) // 2
+    out = np.zeros((-(-rows // cell), -(-across // cell), size))
+    columns = np.zeros((3, 2 * odd), np.float32)
+    band, counted = np.zeros((channels, step), np.float32), np.zeros(step, np.float32)
+    centred = np.zeros((channels, _BAND_ROWS * _whole_lanes(min(cell, across)) + WIDTH), np.float32)
+    products = np.empty((paired, paired), np.float32)
+    origins, sums = np.empty(channels), np.empty(channels)
+
+    first = 0
+    while first < rows:
+        height = min(_BAND_ROWS, rows - first, cell - first % cell)
+        for task in range(scales + 2 * (len(mix) - 1)):
+            plane = 0 if task < scales else 1 + (task - scales) // 2
+            scale = task if task < scales else scales + (task - scales) % 2
+            source, filters, radius = planes[plane], taps[scale], radii[scale]
+            start, stop = margin - (radius + 1) // 2, margin + across + radius // 2
+            start -= start % WIDTH
+            for row in range(height):
+                middle = 2 * (first + row + margin)
+                for half in (0, odd):
+                    filter_down(
+                        source, row_start, middle, half + start, half + stop, filters, radius,
+                        columns,
+                    )  # fmt: skip
+                for x in range(0, across, WIDTH):
+                    jet, at = (
+                        filter_across(columns, margin + x, odd, filters, radius),
+                        row * span + x,
+                    )
+                    if not plane:
+                        directions_at = (paired + DIRECTIONS * scale) * step + at
+                        _store_invariants(jet, band, INVARIANTS * scale * step + at, directions_at)
+                        continue
+                    at += (INVARIANTS * scales + 1 + CHROMA * (plane - 1)) * step
+                    if scale == scales:
+                        store(band, at, jet[0])
+                    slope = sqrt(sqrt(jet[1] * jet[1] + jet[2] * jet[2]))
+                    store(band, at + (1 + scale - scales) * step, slope)
+        for row in range(height):
+            grey = row_start[2 * (first + row + margin)] + margin
+            for x in range(0, across, WIDTH):
+                store(band, INVARIANTS * scales * step + row * span + x, load(planes, grey + x))
+            for x in range(across):
+                counted[np.uint64(row * span + x)] = weights[first + row, x]
+
+        for begin in range(0, across, cell):
+            width, count = min(cell, across - begin), 0.0
+            for row in range(height):
+                for x in range(begin, begin + width):
+                    count += counted[np.uint64(row * span + x)]
+            for c in range(channels):
+                origins[c], origin = band[c, begin], repeat(band, c * step + begin)
+                target = c * centred.shape[1]
+                # Each row spills into the next, which then overwrites the spill.
+                for row in range(height):
+                    for x in range(0, width, WIDTH):
+                        at = row * span + begin + x
+                        value = (load(band, c * step + at) - origin) * load(counted, at)
+                        store(centred, target + row * width + x, value)
+                store(centred, target + height * width, splat(0))
+            moments = out[first // cell, begin // cell]
+            _add_moments(centred, height * width, count, origins, products, sums, moments)
+        first += height
+    return out

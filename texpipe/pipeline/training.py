@@ -1,0 +1,146 @@
+"""Training a model on all the images, through the stages that evaluate a split."""
+
+from datetime import UTC, datetime
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from texpipe.errors import TexpipeError
+from texpipe.images.sources import Source
+from texpipe.methods.base import Arrays, Descriptor, Learner, nested
+from texpipe.methods.holdout import fit_weights, inner_folds
+from texpipe.methods.novelty import fit_novelty, guess_novelty
+from texpipe.methods.recipes import Member, Recipe, weighted
+from texpipe.methods.table import DEFAULT_MODEL
+from texpipe.pipeline.classify import submit_vectors
+from texpipe.pipeline.evaluation import run_ingest
+from texpipe.pipeline.job import Job
+from texpipe.pipeline.learning import submit_training
+from texpipe.pipeline.model import Model, record_part
+from texpipe.pipeline.protocols import TEST, TRAIN, plan_training
+from texpipe.pipeline.results import package_versions
+from texpipe.pipeline.settings import Settings
+from texpipe.pipeline.splits import Split, commit_splits
+from texpipe.pipeline.stages import stage
+from texpipe.pipeline.vectors import Vectors
+from texpipe.store.imageset import ImageSet
+
+# Those settings that say what a file's values mean apply to new images too.
+_INHERITED = {"bands", "white", "pages"}
+_UNCALIBRATED = "Nothing could be held out, so confidence and the novelty threshold are guesses."
+
+
+def method_to_train(settings: Settings) -> str:
+    if "method" not in settings.model_fields_set:
+        return DEFAULT_MODEL
+    if len(settings.method) > 1:
+        raise TexpipeError(f"A model has one method. Choose one of {', '.join(settings.method)}.")
+    return settings.method[0]
+
+
+def run_training(source: Source, settings: Settings, out: str | None, job: Job) -> Model:
+    started, name = datetime.now(UTC), method_to_train(settings)
+    images = run_ingest(source, settings, job)
+    roles = plan_training(images)
+    [split] = commit_splits(images, roles, settings.seed)
+
+    method, spare = settings.build(name), settings.build(DEFAULT_MODEL)
+    assert isinstance(spare, Recipe)
+    voting = method.members if isinstance(method, Recipe) else ()
+    measuring = tuple(member for member in voting if member.classifier.gives_distances)
+    recipe = Recipe(voting if measuring else voting + spare.members)
+    title = f"{name}: fit"
+    [(_, vectors)] = submit_vectors(job, recipe, [split], name if voting else "novelty")
+    future = job.cluster.submit(title, _fit, recipe, len(voting), split, vectors)
+    [(arrays, accuracy)] = stage(title, partial(job.cluster.gather, title, [future]))
+
+    about: dict[str, Any] = {
+        "members": [[*map(record_part, (m.features, m.classifier))] for m in recipe.members]
+    }
+    if isinstance(method, Learner):
+        learned, accuracy = _fit_learner(job, method, split, roles[0], name)
+        arrays |= learned
+        about["learner"] = record_part(method)
+    about |= {
+        "method": name,
+        "classes": images.classes,
+        **_inputs(images, recipe),
+        "images": settings.images.model_dump(mode="json", include=_INHERITED),
+        "training_images": np.bincount(images.labels[split.train]).tolist(),
+        "held_out_accuracy": accuracy,
+        "notes": images.about["notes"] + [_UNCALIBRATED] * (accuracy is None),
+        **{key: images.about[key] for key in ("source", "fingerprint", "skipped")},
+        "trained": started.isoformat(timespec="seconds"),
+        "settings": settings.provenance() | {"method": [name]},
+        "versions": package_versions(),
+    }
+    model = Model(about, arrays)
+    if out:
+        stage("save", lambda _: model.save(out))
+    return model
+
+
+def _inputs(images: ImageSet, recipe: Recipe) -> dict[str, Any]:
+    """What the model has seen, and so what it can be given."""
+    table, accepted = images.table, set(images.table["bands"].tolist())
+    grey_suffices = not any(member.features.reads_colour for member in recipe.members)
+    if accepted == {1} or (grey_suffices and 3 in accepted):
+        accepted |= {1, 3}
+    return {
+        "bands": images.bands,
+        "accepted_bands": sorted(accepted),
+        "whole_numbers": not np.strings.startswith(table["dtype"], b"float").any(),
+        "window": round(float(np.sqrt(np.median(table["height"] * table["width"])))),
+    }
+
+
+def _fit(
+    recipe: Recipe, voting: int, split: Split, vectors: list[Vectors]
+) -> tuple[Arrays, float | None]:
+    """The first `voting` members are the method's; any other only measures distances."""
+    labels, values = split.images.labels[split.train], [v.values[split.train] for v in vectors]
+    learned = recipe.fit(values, labels, split.units, score=True, voting=voting or None)
+    held_out, truth = learned.pop("held_out", None), learned.pop("held_out_labels", None)
+    measures = np.array([member.classifier.gives_distances for member in recipe.members])
+    shares = np.maximum(learned["weights"], 1e-9) * measures
+    shares /= shares.sum()
+    if held_out is None or truth is None:
+        limits = guess_novelty(weighted(shares, recipe.member_scores(learned, values)))
+        accuracy = None
+    else:
+        limits = fit_novelty(weighted(shares, held_out), truth)
+        accuracy = float(np.mean(weighted(learned["weights"], held_out).argmax(axis=1) == truth))
+    arrays = nested("recipe", learned) | nested("novelty", limits | {"weights": shares})
+    for number, (member, own) in enumerate(zip(recipe.members, vectors, strict=True)):
+        arrays |= nested(f"kept{number}", _kept(member, own))
+    return arrays, accuracy
+
+
+def _kept(member: Member, vectors: Vectors) -> Arrays:
+    return member.features.carried() if isinstance(member.features, Descriptor) else vectors.kept
+
+
+def _fit_learner(
+    job: Job, learner: Learner, split: Split, roles: np.ndarray, name: str
+) -> tuple[Arrays, float | None]:
+    """A second network, trained beside the first without some images, sets the temperature."""
+    title, images, rows = f"{name}: train", split.images, split.train
+    futures = [submit_training(job, learner, split, title)]
+    for fold in inner_folds(images.labels[rows], split.units)[:1]:
+        inner = np.zeros((2, len(roles)), roles.dtype)
+        inner[1, rows[fold.kept]], inner[1, rows[fold.scored]] = TRAIN, TEST
+        part = commit_splits(images, inner, split.seed)[1]
+        fitted = submit_training(job, learner, part, title)
+        futures.append(job.cluster.submit(title, _calibrate, learner, part, fitted))
+    (learned, _), *calibrations = stage(title, partial(job.cluster.gather, title, futures))
+    temperature, accuracy = calibrations[0] if calibrations else (1.0, None)
+    return nested("learner", learned) | {"temperature": np.array(temperature)}, accuracy
+
+
+def _calibrate(learner: Learner, split: Split, fitted: tuple[Arrays, float]) -> tuple[float, float]:
+    images = split.images
+    parts = [rows for block in images.blocks if len(rows := np.intersect1d(block, split.test))]
+    scores = np.vstack([learner.scores(fitted[0], images.read(rows)) for rows in parts])
+    truth = images.labels[np.concatenate(parts)]
+    return fit_weights(scores[None], truth)[0], float(np.mean(scores.argmax(axis=1) == truth))
