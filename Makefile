@@ -4,10 +4,14 @@ INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --e
 
 export TEXPIPE_STORE ?= $(CURDIR)/storage/store
 
-.PHONY: demo test test-slow test-deep lint accuracy-short accuracy bench pin
+.PHONY: demo papers test test-slow test-deep lint accuracy-short accuracy bench pin
 
 demo: .venv/base
 	$(BIN)/texpipe demo
+	$(BIN)/texpipe report texpipe:demo --out storage/output/demo.html
+
+papers: .venv/base
+	$(BIN)/python flows/papers.py storage/output/papers $(ONLY)
 
 test: .venv/dev
 	$(BIN)/pytest -q

@@ -61,3 +61,9 @@ deployments:
     concurrency_limit:
       limit: 1
       collision_strategy: CANCEL_NEW
+
+  - name: on-demand
+    description: Run both papers' experiments on the data sets that exist. Give `out`.
+    entrypoint: flows/papers.py:papers
+    work_pool:
+      name: texpipe

@@ -99,3 +99,17 @@ def test_the_documented_run_and_a_relative_destination(prefect, store):
     refused = prefect(*run, "--param", "out=results.zarr", check=False)
     assert refused.returncode
     assert len(set(texpipe.runs(store=store)["run"])) == 1
+
+
+def test_train_predict_map_and_label_new_are_deployed(prefect, source, tmp_path):
+    def run(name, **parameters):
+        given = json.dumps({key: str(value) for key, value in parameters.items()})
+        prefect("deployment", "run", name, "--params", given, "--watch", "--watch-interval", "1")
+
+    model = tmp_path / "m.zarr"
+    run("train/on-demand", source=source, model=model)
+    run("predict/on-demand", model=model, source=source, out=tmp_path / "p.csv")
+    run("map/on-demand", model=model, image=source / "a" / "0.png", out=tmp_path / "map.zarr")
+    run("label-new/incoming", model=model, folder=source, out=tmp_path / "new.csv")
+    assert (tmp_path / "new.csv").read_text() == (tmp_path / "p.csv").read_text()
+    assert (xr.open_zarr(tmp_path / "map.zarr")["label"] == 0).all()

@@ -7,8 +7,8 @@ import xarray as xr
 
 from tests.helpers import ROOT, write_set
 from texpipe.cli import main
-from texpipe.pipeline.results import COORDINATES, VARIABLES
 from texpipe.pipeline.settings import load_settings
+from texpipe.pipeline.variables import COORDINATES, VARIABLES
 
 PAGES = [ROOT / "README.md", ROOT / "storage/README.md", *sorted(ROOT.glob("docs/*.md"))]
 
@@ -39,7 +39,7 @@ def test_the_demo_is_hard_enough_to_be_worth_a_look(tmp_path, monkeypatch):
     with pytest.raises(SystemExit):
         main()
     accuracy = xr.open_zarr(tmp_path / "r.zarr")["accuracy"].mean("split")
-    assert accuracy["method"].values.tolist() == ["jet-texton", "lstm2d"]
+    assert accuracy["method"].values.tolist() == ["jet-texton", "lstm2d", "jet-covariance"]
     assert ((accuracy > 0.6) & (accuracy < 1)).all()
 
 

@@ -1,20 +1,24 @@
 import importlib.util
+import json
 import os
 
 import httpx
 import numpy as np
 import pytest
+import xarray as xr
 from PIL import Image
 
 import texpipe
 from tests.helpers import (
     EASY,
     QUICK,
+    QUICK_LSTM,
     ROOT,
     as_options,
     assert_same_answers,
     run_cli,
     save,
+    texture,
     write_set,
 )
 from tests.servers import free_port, local_cluster, wait_for
@@ -34,11 +38,10 @@ def api(prefect_api):
         yield query
 
 
-@pytest.fixture
-def rerun():
-    spec = importlib.util.spec_from_file_location("rerun", ROOT / "flows" / "rerun.py")
+def workflow(name):
+    spec = importlib.util.spec_from_file_location(name, ROOT / "flows" / f"{name}.py")
     spec.loader.exec_module(module := importlib.util.module_from_spec(spec))
-    return module.rerun
+    return getattr(module, name)
 
 
 def of_run(state):
@@ -57,6 +60,7 @@ def test_the_flow_has_a_task_for_each_stage_and_artifacts(api, source, tmp_path)
     wait_for(lambda: {run["name"] for run in api("task_runs", **of_run(state))} == expected)
     artifacts = {a["key"]: a["data"] for a in api("artifacts", **of_run(state))}
     assert f"{float(results['accuracy'].mean()):.2%}" in artifacts["summary"]
+    assert artifacts["confusion-figure"].startswith("data:image/png;base64,")
     counts = " | ".join(map(str, results["confusion"].sum("split").values[0, 0]))
     assert f"| &#60;b&#62;&#124;&#42;a&#42; | {counts} |" in artifacts["confusion"]
 
@@ -88,7 +92,7 @@ def test_a_prefect_api_that_does_not_answer_is_named(source):
     assert done.stderr.startswith("Error: The Prefect API")
 
 
-def test_the_rerun_reports_changes_drops_and_broken_sets(api, rerun, tmp_path):
+def test_the_rerun_reports_changes_drops_and_broken_sets(api, tmp_path):
     source = write_set(tmp_path / "wood", EASY)
     catalogue = tmp_path / "catalogue.yaml"
     catalogue.write_text(
@@ -96,7 +100,7 @@ def test_the_rerun_reports_changes_drops_and_broken_sets(api, rerun, tmp_path):
     )
 
     def run(*names):
-        return rerun(list(names), catalogue=str(catalogue), return_state=True)
+        return workflow("rerun")(list(names), catalogue=str(catalogue), return_state=True)
 
     first = run("broken", "unknown", "wood")
     assert first.is_failed()
@@ -131,3 +135,56 @@ def test_the_catalogue_holds_valid_settings(monkeypatch):
     assert catalogue.arguments("kth-tips")["source"] == "/sets/kth-tips-grey"
     for name in catalogue.entries:
         assert load_settings(None, catalogue.arguments(name)["settings"]).name == name
+
+
+def test_train_predict_and_map_as_flows_and_the_labelling_workflow(api, source, tmp_path):
+    model, out, incoming = (str(tmp_path / name) for name in ("m.zarr", "p.csv", "incoming"))
+    flows.train(source, model=model)
+    assert flows.predict(model, source).equals(texpipe.predict(model, source))
+    image = texture(0, 1, (60, 70))
+    assert flows.map(model, image).equals(texpipe.map(model, image))
+
+    save(tmp_path / "incoming" / "0.png", np.asarray(Image.open(source / "a" / "0.png")))
+    (tmp_path / "incoming" / "1.png").write_bytes(b"\x89PNG")
+    first = workflow("label_new")(model, incoming, out, return_state=True)
+    assert (first.name, first.message[:11]) == ("FilesSkipped", "Labelled 1,")
+    save(tmp_path / "incoming" / "1.png", texture(0, 9))
+    assert workflow("label_new")(model, incoming, out, return_state=True).name == "NovelImages"
+    assert [line[:5] for line in (tmp_path / "p.csv").read_text().splitlines()[1:]] == [
+        "0.png",
+        "1.png",
+    ]
+
+
+@pytest.mark.slow
+def test_the_papers_workflow_says_what_is_absent_and_resumes(api, tmp_path):
+    from texpipe.pipeline.settings import read_mapping
+
+    entries = read_mapping(str(ROOT / "storage" / "catalogue.yaml"))
+    for seed, name in enumerate(["kth-tips", "curet", "kth-tips-colour"]):
+        write_set(tmp_path / name, EASY, count=10, seed=seed)
+        entries[name] |= {"source": name, "train_per_class": 8}
+    (catalogue := tmp_path / "catalogue.json").write_text(json.dumps(entries))
+    quick = QUICK_LSTM | {f"{name}.sample": 500 for name in ("jet-texton", "mr8", "patch")}
+    sizes = {"splits": 2, "sweep_splits": 1, "lstm_repeats": 1, "hidden": [4, 8], "windows": [4]}
+
+    def run(*names):
+        job = {"settings": quick, "catalogue": str(catalogue), "return_state": True}
+        return workflow("papers")(str(tmp_path / "out"), list(names), **sizes, **job)
+
+    state = run()
+    assert state.is_completed()
+    assert "vistexp is absent" in state.message
+    assert (
+        "curet is incomplete: it has 30 images in 3 classes, and the paper 5,612 in 61"
+        in state.message
+    )
+    page = (tmp_path / "out" / "index.html").read_text()
+    assert "<td>jet-texton+svm</td><td>94.00</td><td>100.00 ± 0.00</td><td>2</td>" in page
+    assert "Quoted from the paper, not measured" in page
+    assert "One-way ANOVA over kth-tips, curet" in page
+    assert "Sweeps" in (tmp_path / "out" / "kth-tips-colour" / "report.html").read_text()
+    run("kth-tips-colour")
+    assert xr.open_zarr(tmp_path / "out/kth-tips-colour/grid.zarr").attrs["splits_computed"] == {
+        "lstm2d": 0
+    }

@@ -17,11 +17,7 @@ from texpipe.pipeline import prediction
 from texpipe.pipeline.model import Model
 from texpipe.store.predictions import as_text
 
-SMALL = (
-    QUICK
-    | QUICK_LSTM
-    | {f"{name}.sample": 1000 for name in ("mr8", "patch") if name in LIGHT_METHODS}
-)
+SMALL = QUICK | QUICK_LSTM | {f"{name}.sample": 1000 for name in ("mr8", "patch")}
 IN_A_NEW_PROCESS = """
 import json, sys, texpipe
 print(json.dumps([texpipe.predict(m, sys.argv[1]).label.values.tolist() for m in sys.argv[2:]]))

@@ -3,10 +3,11 @@ import threading
 
 import fsspec
 import pytest
+import tifffile
 import xarray as xr
 
 import texpipe
-from tests.helpers import QUICK, assert_same_answers, run_cli
+from tests.helpers import QUICK, assert_same_answers, run_cli, texture
 from tests.servers import SECRET, free_port
 from texpipe import TexpipeError
 from texpipe.pipeline.stages import watching
@@ -59,3 +60,26 @@ def test_an_unreachable_store_is_a_clear_error(s3_server, source):
     assert "bucket" in done.stderr
     assert done.stderr.count("\n") == 1
     assert SECRET not in done.stderr
+
+
+def test_models_predictions_maps_and_reports_on_s3(bucket, source):
+    files, store = fsspec.filesystem("s3"), f"{bucket}/store"
+    files.put(str(source), f"{bucket}/images", recursive=True)
+    image = texture(0, 1, (90, 80))
+    tifffile.imwrite(source / "scan.tif", image, tile=(32, 32))
+    files.put(str(source / "scan.tif"), f"{bucket}/scan.tif")
+    local = texpipe.train(source, model=f"{bucket}/m.zarr")
+    for expected in 24, 0:
+        new = texpipe.predict(
+            f"{bucket}/m.zarr",
+            f"{bucket}/images",
+            out=f"{bucket}/p.csv",
+            only_new=True,
+            store=store,
+        )
+        assert new.sizes["image"] == expected
+    for scan in f"{bucket}/scan.tif", image:
+        found = texpipe.map(local, scan, out=f"{bucket}/map.zarr", store=store)
+        assert found.equals(texpipe.map(local, image))
+    texpipe.report(texpipe.evaluate(source, "jet-covariance", splits=1), f"{bucket}/r.html")
+    assert b"jet-covariance reaches" in files.cat_file(f"{bucket}/r.html")

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
         load_model,
         map,
         predict,
+        report,
         runs,
         train,
     )
@@ -33,6 +34,7 @@ __all__ = [
     "load_model",
     "map",
     "predict",
+    "report",
     "runs",
     "train",
 ]
@@ -40,7 +42,7 @@ __all__ = [
 
 def __getattr__(name: str) -> Any:
     """Import late, so that `texpipe --help` is instant."""
-    if name in ("estimators", "figures", "flows"):
+    if name in ("estimators", "figures", "flows", "statistics"):
         return import_module(f"texpipe.{name}")
     if name in __all__:
         return getattr(

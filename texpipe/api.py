@@ -15,7 +15,7 @@ from texpipe.images.options import ImageOptions
 from texpipe.images.sources import as_source
 from texpipe.locations import Location, absolute, replace_file
 from texpipe.pipeline.evaluation import run_evaluation, run_ingest
-from texpipe.pipeline.history import open_history
+from texpipe.pipeline.history import find_results, histories, open_history
 from texpipe.pipeline.job import open_store, plain_errors, run_job
 from texpipe.pipeline.mapping import run_map
 from texpipe.pipeline.model import Model, open_model
@@ -38,9 +38,10 @@ def evaluate(
     method: str | Sequence[str] | None = None,
     *,
     splits: int | None = None,
-    train_per_class: int | None = None,
+    train_per_class: int | Sequence[int] | None = None,
     seed: int | None = None,
     protocol: str | None = None,
+    select: bool | None = None,
     out: Location | None = None,
     settings: Mapping[str, Any] | None = None,
     config: Location | None = None,
@@ -51,7 +52,8 @@ def evaluate(
     """Measure how accurately methods classify labelled images, over repeated splits.
 
     `source` is a folder of class folders, a manifest, an archive, `Images` or an xarray object.
-    `settings`, such as `{"jet-texton.sigma": 1}`, override those in the `config` file.
+    `settings`, such as `{"jet-texton.sigma": 1}`, override those in the `config` file. A list of
+    values sweeps a setting, and `select` chooses among them inside each training set.
     `scheduler` is a dask scheduler's address or a `Client`; by default `workers` threads run.
     The results are returned, kept in the store, and written to `out` if that is given.
     Bad input raises `TexpipeError`.
@@ -64,6 +66,7 @@ def evaluate(
         train_per_class=train_per_class,
         seed=seed,
         protocol=protocol,
+        select=select or None,
     )
     source, opened = as_source(source), open_store(store)
     out = _destination(out, opened, partial(check_replaceable, kind="result"))
@@ -183,6 +186,25 @@ def _image_options(
     """The model's own, but for those that are given."""
     given = load_settings(config, settings).images
     return model.image_options.model_copy(update=given.model_dump(exclude_unset=True))
+
+
+@plain_errors()
+def report(results: Any, out: Location, *, store: Location | None = None) -> str:
+    """Write one HTML file about one or a list of results, and return where.
+
+    Each is a dataset, its location, a run's id, or the name of a data set, for its newest run.
+    """
+    from texpipe.reporting.report import report_html
+
+    opened = open_store(store)
+    page = _destination(out, opened, check_own_file)
+    assert page is not None
+    given = results if isinstance(results, list | tuple) else [results]
+    found = stage("read", lambda _: [find_results(opened, one) for one in given])
+    if not found:
+        raise TexpipeError("Give some results to report on.")
+    stage("report", lambda _: replace_file(page, report_html(found, histories(opened, found))))
+    return page
 
 
 @plain_errors()

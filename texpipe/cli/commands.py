@@ -32,7 +32,9 @@ Workers = Annotated[int | None, Option(metavar="N", help="Local threads. Default
 Config = Annotated[str | None, Option(metavar="FILE", help="Settings in YAML, JSON or TOML.")]
 Assignments = Annotated[
     list[str] | None,
-    Option("--set", metavar="KEY=VALUE", help="One setting, such as jet-texton.sigma=0.5."),
+    Option(
+        "--set", metavar="KEY=VALUE", help="A setting, such as jet-texton.k=12; k=6,12 sweeps it."
+    ),
 ]
 
 
@@ -42,12 +44,16 @@ def evaluate(
     method: Annotated[list[str] | None, Option(help="A method; may be repeated.")] = None,
     splits: Annotated[int | None, Option(help="Repeats or folds. Default: 10 repeats.")] = None,
     train_per_class: Annotated[
-        int | None, Option(metavar="L", help="Training images a class. Default: half.")
+        str | None,
+        Option(metavar="L", help="Training images a class, or several: 5,10. Default: half."),
     ] = None,
     seed: Annotated[int | None, Option(help="Seed of the splits and the learning.")] = None,
     protocol: Annotated[
         str | None, Option(help="holdout (the default), kfold or leave-one-group-out.")
     ] = None,
+    select: Annotated[
+        bool, Option("--select", help="Choose among swept values inside each training set.")
+    ] = False,
     out: Out = None,
     store: Store = None,
     scheduler: Scheduler = None,
@@ -145,6 +151,20 @@ def map_image(
     from texpipe.reporting.models import map_summary
 
     show([*map_summary(found), f"Map: {out}", f"Overlay: {found.attrs['overlay']}"])
+
+
+@app.command()
+def report(
+    results: Annotated[
+        list[str], Argument(help="Results: paths, runs' ids, or data sets for their newest runs.")
+    ],
+    out: Annotated[
+        str, Option(metavar="R.html", help="Where to write the report.")
+    ] = "report.html",
+    store: Store = None,
+) -> None:
+    """Write one HTML file that needs no network."""
+    show([f"Report: {run('report', **locals())}"])
 
 
 @app.command()

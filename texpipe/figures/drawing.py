@@ -1,25 +1,52 @@
-"""What all figures share. They never pass through pyplot unless the user's axes do."""
+"""What all figures share."""
 
 import io
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
+from importlib import import_module
 from typing import Any
 
 import matplotlib as mpl
+import matplotlib.style
 import numpy as np
 from matplotlib.figure import Figure
 
 from texpipe.store.datasets import SIGNATURE
 
-_LONGEST_NAME = 32
+_detached = ContextVar("detached", default=False)
 
 
-def literal(name: Any) -> str:
+@contextmanager
+def detached() -> Iterator[None]:
+    """Make figures that pyplot knows nothing of, so that no window or notebook shows them."""
+    token = _detached.set(True)
+    try:
+        with mpl.style.context("default"):
+            yield
+    finally:
+        _detached.reset(token)
+
+
+def ready(axes: Any, width: float, height: float) -> Any:
+    """The given axes, or those of a new figure of this size in inches."""
+    if axes is None:
+        make = Figure if _detached.get() else import_module("matplotlib.pyplot").figure
+        axes = make(figsize=(width, height)).subplots()
+        axes.spines[["top", "right"]].set_visible(False)
+    return axes
+
+
+def legend_beside(axes: Any) -> None:
+    axes.legend(loc="upper left", bbox_to_anchor=(1.01, 1), frameon=False, fontsize=9)
+
+
+def literal(name: Any, longest: int = 32) -> str:
     """A user's name as text that matplotlib takes literally, and short enough for a figure."""
     text = "".join(c if c.isprintable() else " " for c in str(name))
-    half = _LONGEST_NAME // 2
-    text = text if len(text) <= _LONGEST_NAME else f"{text[: half - 1]}…{text[-half:]}"
+    half = longest // 2
+    text = text if len(text) <= longest else f"{text[: half - 1]}…{text[-half:]}"
     return text.replace("$", r"\$")
 
 

@@ -4,17 +4,18 @@ from typing import Any
 
 import numpy as np
 import xarray as xr
-from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
-from texpipe.figures.drawing import colours, literal, to_png
+from texpipe.figures.drawing import colours, detached, literal, ready, to_png
 
 _MOST_IN_LEGEND = 60
 _LEGEND_ROWS = 30
 _OPACITY = 0.5
 
 
-def draw_overlay(found: xr.Dataset, axes: Any) -> Any:
+def overlay(found: xr.Dataset, axes: Any = None) -> Any:
+    """From what `texpipe.map` returns."""
+    axes = ready(axes, 11, 11)
     preview, area, cell = found["preview"].values, found["area"].values, found.attrs["cell"]
     height, width = found.attrs["image_shape"]
     stride = -(-max(found["label"].shape) // max(preview.shape))
@@ -46,6 +47,5 @@ def draw_overlay(found: xr.Dataset, axes: Any) -> Any:
 
 
 def overlay_png(found: xr.Dataset) -> bytes:
-    figure = Figure(figsize=(11, 11))
-    draw_overlay(found, figure.subplots())
-    return to_png(figure, dpi=120)
+    with detached():
+        return to_png(overlay(found).figure, dpi=120)

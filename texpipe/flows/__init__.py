@@ -14,16 +14,19 @@ for _name, _value in {
 from texpipe.flows.evaluation import evaluate, ingest  # noqa: E402
 from texpipe.flows.models import map, predict, train  # noqa: E402
 from texpipe.flows.monitoring import report_change  # noqa: E402
+from texpipe.flows.reports import compare_with_papers, report  # noqa: E402
 from texpipe.flows.tasks import api_is_ready  # noqa: E402
 from texpipe.pipeline.catalogue import read_catalogue  # noqa: E402
 
 __all__ = [
     "api_is_ready",
+    "compare_with_papers",
     "evaluate",
     "ingest",
     "map",
     "predict",
     "read_catalogue",
+    "report",
     "report_change",
     "train",
 ]

@@ -6,6 +6,7 @@ import xarray as xr
 from prefect import flow, get_run_logger
 
 from texpipe import api
+from texpipe.flows.reports import attach_figures
 from texpipe.flows.tasks import attach, call
 from texpipe.pipeline.settings import Protocol
 from texpipe.reporting.summary import confusion_table, evaluation_summary, ingest_summary
@@ -18,7 +19,7 @@ def evaluate(
     source: str,
     method: list[str] | None = None,
     splits: int | None = None,
-    train_per_class: int | None = None,
+    train_per_class: int | list[int] | None = None,
     seed: int | None = None,
     protocol: Protocol | None = None,
     out: str | None = None,
@@ -27,6 +28,7 @@ def evaluate(
     store: str | None = None,
     scheduler: str | None = None,
     workers: int | None = None,
+    select: bool = False,
 ) -> xr.Dataset:
     """Measure how accurately methods classify labelled images, over repeated splits.
 
@@ -43,10 +45,12 @@ def evaluate(
         store: Where work and results are kept. By default TEXPIPE_STORE, or ~/.texpipe.
         scheduler: A dask scheduler's address. By default TEXPIPE_SCHEDULER, or a local cluster.
         workers: Threads of the local cluster. By default every core.
+        select: Where a setting has several values, choose among them inside each training set.
     """
     results = call(api.evaluate, ["out"], **locals())
     attach("summary", evaluation_summary(results))
     attach("confusion", [confusion_table(results, name) for name in results["method"].values])
+    attach_figures(results)
     for name, accuracy in results.attrs["mean_accuracy"].items():
         get_run_logger().info("%s: %.2f%%", name, 100 * accuracy)
     return results

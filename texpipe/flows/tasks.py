@@ -75,16 +75,19 @@ def call(verb: Callable[..., T], outputs: list[str], /, **arguments: Any) -> T:
     """Run a verb with a task for each stage. `outputs` are the arguments that say where to write."""
     # A form's field that was emptied arrives as "" or [].
     given = {k: v for k, v in arguments.items() if not (isinstance(v, str | list) and not v)}
-    places = {name: given.get(name) for name in outputs}
-    places["store"] = given.get("store") or os.environ.get("TEXPIPE_STORE")
-    for name, location in places.items():
-        # A deployment may run in a temporary folder, which takes whatever lands in it along.
+    store = given.get("store") or os.environ.get("TEXPIPE_STORE")
+    refuse_relative(store=store, **{name: given.get(name) for name in outputs})
+    with watching(as_task):
+        return verb(**given)
+
+
+def refuse_relative(**locations: Any) -> None:
+    """A deployment may run in a temporary folder, which takes whatever lands in it along."""
+    for name, location in locations.items():
         if deployment.id and location and is_relative(location):
             raise TexpipeError(
                 f"In a deployment, {name} must be an absolute path or a URL, not {location}."
             )
-    with watching(as_task):
-        return verb(**given)
 
 
 def attach(key: str, sections: list[Section]) -> None:

@@ -7,7 +7,7 @@ from texpipe.images.arrays import Images
 DEMO_SOURCE = "texpipe:demo"
 # The images are tiny, and so the network is too.
 DEMO_SETTINGS = {
-    "method": ["jet-texton", "lstm2d"],
+    "method": ["jet-texton", "lstm2d", "jet-covariance"],
     "splits": 4,
     "lstm2d.patch": 20,
     "lstm2d.window": 4,

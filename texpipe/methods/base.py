@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 import numpy as np
 from pydantic import BaseModel, ConfigDict, ValidationInfo, field_validator
 
+from texpipe.errors import TexpipeError
 from texpipe.methods.picture import Picture
 
 Arrays = dict[str, np.ndarray]
@@ -75,6 +76,9 @@ class Features(Options):
         """
         return [(self,)]
 
+    def as_frequencies(self) -> "Features":
+        raise TexpipeError("The chi-square distance needs histograms; use the Euclidean one.")
+
     def adapt(self, vectors: np.ndarray, labels: np.ndarray) -> Arrays:
         """Learn from the training vectors whatever `transform` needs."""
         return {}
@@ -106,6 +110,10 @@ class Descriptor(Features):
 class Classifier(Options):
     # Whether its scores are the `closeness` of distances, from which novelty can be told.
     gives_distances: ClassVar[bool] = True
+
+    @property
+    def takes_frequencies(self) -> bool:
+        return False
 
     @abstractmethod
     def fit(self, vectors: np.ndarray, labels: np.ndarray) -> Arrays:

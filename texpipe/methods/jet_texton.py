@@ -20,5 +20,11 @@ class JetTexton(Dictionary):
     def components(self) -> Sequence[str]:
         return COMPONENTS
 
+    def basis(self) -> np.ndarray:
+        y, x = np.mgrid[-2.5:2.5:15j, -2.5:2.5:15j]
+        return np.array([x * 0 + 1, x, y, x * x - 1, x * y, y * y - 1]) * np.exp(
+            -(x * x + y * y) / 2
+        )
+
     def responses(self, picture: Picture) -> Iterator[np.ndarray]:
         return JetFilters(self.sigma, self.support).strips(picture)

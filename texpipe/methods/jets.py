@@ -13,6 +13,12 @@ COMPONENTS = ("j", "jx", "jy", "jxx", "jxy", "jyy")
 WEBER_CONTRAST = 0.03
 
 
+def weber(responses: np.ndarray) -> np.ndarray:
+    """Equation 5 for any filter bank's responses, shaped (filters, pixels). The jets' is fused."""
+    length = np.sqrt(np.einsum("ij,ij->j", responses, responses))
+    return responses * (np.log1p(length / WEBER_CONTRAST) / np.where(length > 0, length, 1))
+
+
 @cache
 def half_taps(sigma: float) -> np.ndarray:
     """The centre and right half of the correlation taps of orders 0, 1 and 2, out to 4 sigma.

@@ -31,7 +31,10 @@ class Member:
         unset = {
             name: defaults[name] for name, value in classifier if value is None and name in defaults
         }
-        return cls(features, classifier.model_copy(update=unset))
+        classifier = classifier.model_copy(update=unset)
+        return cls(
+            features.as_frequencies() if classifier.takes_frequencies else features, classifier
+        )
 
     def fit(self, vectors: np.ndarray, labels: np.ndarray, variant: int = 0) -> Arrays:
         learned = {"variant": np.array(variant), "shape": np.array(vectors.shape[1:])}

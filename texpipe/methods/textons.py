@@ -3,21 +3,24 @@
 import math
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
-from typing import ClassVar, Literal
+from typing import Literal
 
 import numpy as np
 from pydantic import Field, PositiveInt
 
-from texpipe.methods.base import Arrays, Features
+from texpipe.methods.base import Arrays
+from texpipe.methods.histograms import Histogram
 from texpipe.methods.picture import Picture
 
 # Sorting pixels into cells pays once they meet about this many textons, over all dictionaries.
 PRUNE_FROM_TEXTONS = 400
+# In many dimensions a cell rules out next to nothing.
+PRUNE_UP_TO_FILTERS = 12
 # The more pixels are sorted together, the smaller the cells and the fewer textons each meets.
 GROUP_PIXELS = 600_000
 
 
-class Dictionary(Features):
+class Dictionary(Histogram):
     """A filter bank in front of per-class K-means. A subclass supplies `responses`."""
 
     k: int = Field(12, ge=1, le=1000, description="Textons a class")
@@ -25,16 +28,15 @@ class Dictionary(Features):
         20_000, description="Pixels a class that K-means sees, or `all`"
     )
     iterations: PositiveInt = Field(1, description="dask-ml iterations after the quick start")
-    histogram: Literal["sqrt", "plain"] = Field(
-        "sqrt", description="Whether the classifier sees the square roots of the frequencies"
-    )
-
-    late_settings: ClassVar[frozenset[str]] = frozenset({"histogram"})
 
     @property
     @abstractmethod
     def components(self) -> Sequence[str]:
         """The name of each filter."""
+
+    @abstractmethod
+    def basis(self) -> np.ndarray:
+        """A small picture for each filter, from which pictures of the textons are mixed."""
 
     @abstractmethod
     def responses(self, picture: Picture) -> Iterator[np.ndarray]:
@@ -69,14 +71,6 @@ class Dictionary(Features):
             raise ValueError("the textons do not match the filters")
         return self.counts(pictures, kept["textons"][None])[0]
 
-    def transform(self, learned: Arrays, vectors: np.ndarray) -> np.ndarray:
-        shares = frequencies(vectors)
-        return np.sqrt(shares) if self.histogram == "sqrt" else shares
-
-
-def frequencies(counts: np.ndarray) -> np.ndarray:
-    return counts / counts.sum(axis=-1, keepdims=True)
-
 
 def count_nearest(
     pieces: Iterable[tuple[int, np.ndarray]], owners: int, dictionaries: np.ndarray
@@ -87,8 +81,9 @@ def count_nearest(
     count, textons, filters = dictionaries.shape
     counts = np.zeros((count, owners, textons), np.int32)
     rows = np.array([nearest.score_rows(dictionary) for dictionary in dictionaries])
-    kernel = nearest.count_pruned if count * textons >= PRUNE_FROM_TEXTONS else nearest.count_plain
-    for group in _groups(pieces, GROUP_PIXELS if kernel is nearest.count_pruned else 0):
+    prunes = count * textons >= PRUNE_FROM_TEXTONS and filters <= PRUNE_UP_TO_FILTERS
+    kernel = nearest.count_pruned if prunes else nearest.count_plain
+    for group in _groups(pieces, GROUP_PIXELS if prunes else 0):
         points = np.concatenate([piece for _, piece in group], axis=1)
         owner = np.repeat([owner for owner, _ in group], [piece.shape[1] for _, piece in group])
         kernel(np.ascontiguousarray(points), owner, rows, counts, tuple(range(filters)))

@@ -1,6 +1,7 @@
 """Evaluating features and a classifier on some splits."""
 
 import time
+from collections import defaultdict
 from collections.abc import Iterator
 from functools import partial
 from typing import Any
@@ -36,28 +37,32 @@ def submit_vectors(
             assert isinstance(member.features, Descriptor)
             streams.append(submit_descriptors(job, member.features, splits, title))
     # Each stream has its own order, and waits for its work only once it has given every split.
-    ready: dict[int, dict[int, Any]] = {split.number: {} for split in splits}
+    ready: dict[Split, dict[int, Any]] = {split: {} for split in splits}
     for _ in splits:
         for number, stream in enumerate(streams):
             split, future = next(stream)
-            ready[split.number][number] = future
-            if len(ready[split.number]) == len(streams):
-                yield split, [future for _, future in sorted(ready.pop(split.number).items())]
+            ready[split][number] = future
+            if len(ready[split]) == len(streams):
+                yield split, [future for _, future in sorted(ready.pop(split).items())]
     for stream in streams:
         next(stream, None)
 
 
-def evaluate_recipe(job: Job, recipe: Recipe, splits: list[Split], name: str) -> None:
-    title = f"{name}: classify"
-    for split, vectors in submit_vectors(job, recipe, splits, name):
-        # Ahead of further features, so that each split's vectors soon leave memory.
-        submit = partial(job.cluster.submit, title, priority=1)
-        fitted = submit(_fit, recipe, split, vectors)
-        parts = [
-            submit(_predict, recipe, split, start, vectors, fitted, priority=2)
-            for start in range(0, len(split.test), QUERIES_A_TASK)
-        ]
-        submit(_commit, recipe, split, vectors, parts, priority=3)
+def evaluate_recipes(job: Job, work: list[tuple[Recipe, Split]], name: str) -> None:
+    """The recipes differ only in what follows their vectors, and so share those."""
+    title, recipes = f"{name}: classify", defaultdict(list)
+    for recipe, split in work:
+        recipes[split].append(recipe)
+    # Ahead of further features, so that each split's vectors soon leave memory.
+    submit = partial(job.cluster.submit, title, priority=1)
+    for split, vectors in submit_vectors(job, work[0][0], list(recipes), name):
+        for recipe in recipes[split]:
+            fitted = submit(_fit, recipe, split, vectors)
+            parts = [
+                submit(_predict, recipe, split, start, vectors, fitted, priority=2)
+                for start in range(0, len(split.test), QUERIES_A_TASK)
+            ]
+            submit(_commit, recipe, split, vectors, parts, priority=3)
     stage(title, partial(job.cluster.finish, title))
 
 

@@ -146,9 +146,9 @@ class Cluster(ExitStack):
         future.add_done_callback(lambda done: self._finished.put((stage, done)))
         return future
 
-    def progress_callback(self, stage: str, task: Any) -> Callable[[float], None]:
+    def progress_callback(self, stage: str) -> Callable[[float], None]:
         """For a long task to say what share of it is done."""
-        return partial(_send_progress, self._topic, stage, task)
+        return partial(_send_progress, self._topic, stage, uuid.uuid4().hex)
 
     def _on_progress(self, event: tuple[float, Any]) -> None:
         stage, task, share = event[1]

@@ -1,15 +1,21 @@
 """A data set's runs over time."""
 
+import os
 from dataclasses import dataclass
 
 import numpy as np
 import xarray as xr
 
 from texpipe.errors import TexpipeError
-from texpipe.locations import absolute
-from texpipe.store.datasets import open_dataset
+from texpipe.locations import Location, absolute
+from texpipe.pipeline.examples import miss_rates
+from texpipe.pipeline.sweeps import headline
+from texpipe.store.datasets import open_dataset, read_root
 from texpipe.store.records import Store
 from texpipe.store.runs import finished_runs, run_location
+
+MOST_RUNS_REPORTED = 100
+_FOLLOWED = ["accuracy", "balanced_accuracy", "seconds"]
 
 
 def run_ids(store: Store, name: str) -> list[str]:
@@ -27,17 +33,50 @@ def open_history(store: Store, source: str) -> xr.Dataset:
     runs = [open_run(store, run) for run in run_ids(store, source)]
     if not runs:
         raise TexpipeError(f"The store {store.url} has no runs of {source}.")
+    return history_of(runs, source)
+
+
+def find_results(store: Store, given: xr.Dataset | Location) -> xr.Dataset:
+    if isinstance(given, xr.Dataset):
+        if given.attrs.get("texpipe_kind") != "result":
+            raise TexpipeError("That dataset is not a texpipe result.")
+        return given.compute()
+    name = os.fspath(given)
+    if not read_root(absolute(name)):
+        runs = [run["run"] for run in finished_runs(store) if run["run"] == name] or run_ids(
+            store, name
+        )
+        if not runs:
+            raise TexpipeError(
+                f"{name} is not a texpipe result, nor a run or data set of the store {store.url}."
+            )
+        name = run_location(store, runs[-1])
+    return open_dataset(absolute(name), "result").load()
+
+
+def histories(store: Store, results: list[xr.Dataset]) -> dict[str, xr.Dataset]:
+    """For each name among the results, those runs and the store's latest others."""
+    stored, found = finished_runs(store), {}
+    for name in {run.attrs["name"] for run in results}:
+        runs = {run.attrs["run"]: run for run in results if run.attrs["name"] == name}
+        others = [run["run"] for run in stored if run["name"] == name and run["run"] not in runs]
+        runs |= {run: open_run(store, run) for run in others[-MOST_RUNS_REPORTED:]}
+        found[name] = history_of([runs[run] for run in sorted(runs)], name)
+    return found
+
+
+def history_of(runs: list[xr.Dataset], name: str) -> xr.Dataset:
     history = xr.concat(
-        [run[["accuracy", "balanced_accuracy", "seconds"]].drop_encoding() for run in runs],
+        [headline(run)[_FOLLOWED].reset_coords(drop=True).drop_encoding() for run in runs],
         dim="run",
         join="outer",
         combine_attrs="override",
     )
-    history.attrs = {"name": source}
+    history.attrs = {"name": name}
     started = [run.attrs["started"].removesuffix("+00:00") for run in runs]
-    about = {name: [run.attrs[name] for run in runs] for name in ("run", "images", "fingerprint")}
+    about = {key: [run.attrs[key] for run in runs] for key in ("run", "images", "fingerprint")}
     about["started"] = list(np.array(started, "datetime64[s]"))
-    return history.assign_coords({name: ("run", values) for name, values in about.items()})
+    return history.assign_coords({key: ("run", values) for key, values in about.items()})
 
 
 @dataclass(frozen=True)
@@ -56,7 +95,7 @@ class Comparison:
 def compare_with_previous(store: Store, results: xr.Dataset) -> Comparison | None:
     """With the last earlier run under the same name, if there is one."""
     earlier = [run for run in run_ids(store, results.attrs["name"]) if run < results.attrs["run"]]
-    return compare(open_run(store, earlier[-1]), results) if earlier else None
+    return compare(headline(open_run(store, earlier[-1])), headline(results)) if earlier else None
 
 
 def compare(previous: xr.Dataset, current: xr.Dataset) -> Comparison:
@@ -91,9 +130,6 @@ def compare(previous: xr.Dataset, current: xr.Dataset) -> Comparison:
 
 def _success_rates(run: xr.Dataset) -> dict[tuple[str, str], float]:
     """For each tested picture and label, the share of its tests that it passed."""
-    labels, predicted = run["label"].values.tolist(), run["predicted"].values
-    index = {name: i for i, name in enumerate(run["predicted_label"].values.tolist())}
-    right = (predicted == [index[label] for label in labels]).sum(axis=0)
-    tests = (predicted >= 0).sum(axis=0)
-    images = zip(run["digest"].values.tolist(), labels, strict=True)
-    return {image: right[i] / tests[i] for i, image in enumerate(images) if tests[i]}
+    _, missed, tests = miss_rates(run)
+    images = zip(run["digest"].values.tolist(), run["label"].values.tolist(), strict=True)
+    return {image: 1 - missed[i] for i, image in enumerate(images) if tests[i]}

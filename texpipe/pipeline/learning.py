@@ -15,11 +15,11 @@ from texpipe.pipeline.stages import stage
 from texpipe.store.records import make_key
 
 
-def evaluate_learner(job: Job, learner: Learner, splits: list[Split], name: str) -> None:
+def evaluate_learners(job: Job, work: list[tuple[Learner, Split]], name: str) -> None:
     training, testing = f"{name}: train", f"{name}: classify"
-    for split in splits:
+    for learner, split in work:
         fitted = submit_training(job, learner, split, training)
-        progress = job.cluster.progress_callback(testing, split.number)
+        progress = job.cluster.progress_callback(testing)
         job.cluster.submit(testing, _test, learner, split, fitted, progress, priority=1)
     for title in (training, testing):
         stage(title, partial(job.cluster.finish, title))
@@ -27,7 +27,7 @@ def evaluate_learner(job: Job, learner: Learner, splits: list[Split], name: str)
 
 def submit_training(job: Job, learner: Learner, split: Split, title: str) -> Any:
     """A future of the learned arrays and the seconds that they took."""
-    progress = job.cluster.progress_callback(title, split.number)
+    progress = job.cluster.progress_callback(title)
     return job.cluster.submit(title, _train, learner, split, progress)
 
 

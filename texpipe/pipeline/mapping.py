@@ -16,8 +16,8 @@ from texpipe.methods.picture import Picture
 from texpipe.pipeline.job import Job
 from texpipe.pipeline.model import Model
 from texpipe.pipeline.prediction import hand_over
-from texpipe.pipeline.results import declared, text
 from texpipe.pipeline.stages import Report, stage
+from texpipe.pipeline.variables import declared, text
 from texpipe.pipeline.windows import Lattice, map_block
 from texpipe.store.datasets import consolidating, format_attributes, open_dataset, publish_copy
 

@@ -17,8 +17,8 @@ from texpipe.methods.picture import Picture
 from texpipe.pipeline.ingest import batches, failure_reason, recognise, refuse_unreadable
 from texpipe.pipeline.job import Job
 from texpipe.pipeline.model import Assessment, Model, shared_model
-from texpipe.pipeline.results import declared, text
 from texpipe.pipeline.stages import Report, stage
+from texpipe.pipeline.variables import declared, text
 from texpipe.store.predictions import as_text, labelled_files, read_earlier, to_csv, write_csv
 
 # With `only_new`, this many files are committed together; a crash costs at most their work.

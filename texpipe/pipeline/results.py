@@ -1,4 +1,4 @@
-"""The results dataset: each variable is declared once, with its dimensions and meaning."""
+"""Assembling the results dataset from the outcomes in the store."""
 
 from importlib.metadata import version
 from typing import Any
@@ -6,47 +6,133 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from texpipe.methods.base import Learner
+from texpipe.methods.recipes import Recipe
+from texpipe.methods.textons import Dictionary
+from texpipe.pipeline import examples
+from texpipe.pipeline.cells import Cell
+from texpipe.pipeline.histograms import histograms_key
+from texpipe.pipeline.outcomes import read_outcome
 from texpipe.pipeline.protocols import TEST, TRAIN
+from texpipe.pipeline.settings import Settings
+from texpipe.pipeline.splits import Split
+from texpipe.pipeline.sweeps import SPLIT_SETTINGS, headline
+from texpipe.pipeline.variables import COORDINATES, VARIABLES, declared, text
 from texpipe.store.imageset import ImageSet
 from texpipe.store.records import Record
 
 PACKAGES = ("texpipe", "numpy", "numba", "dask", "dask-ml", "scikit-learn", "xarray", "zarr")
-
-_EACH = ("method", "split")
-VARIABLES = {
-    "accuracy": (_EACH, "fraction of test images classified correctly"),
-    "balanced_accuracy": (_EACH, "mean recall of the tested classes"),
-    "confusion": ((*_EACH, "true_label", "predicted_label"), "number of test images"),
-    "predicted": ((*_EACH, "image"), "index into predicted_label; -1 where not tested"),
-    "is_test": (("split", "image"), "whether the image was tested"),
-    "is_train": (("split", "image"), "whether the image was trained on"),
-    "seconds": ((*_EACH, "stage"), "compute time; work that splits share is divided among them"),
-    "textons": ((*_EACH, "texton", "filter"), "learned textons, class by class"),
-    "patch_accuracy": (_EACH, "fraction of test patches classified correctly"),
-    "training_loss": ((*_EACH, "progress"), "mean cross-entropy of the training patches"),
-}
-COORDINATES = {
-    "method": (("method",), "method"),
-    "split": (("split",), "number of the split"),
-    "stage": (("stage",), "stage of the method"),
-    "true_label": (("true_label",), "true class"),
-    "predicted_label": (("predicted_label",), "predicted class"),
-    "path": (("image",), "the image's path in its source"),
-    "label": (("image",), "the image's class"),
-    "group": (("image",), "the image's group; empty if it has none"),
-    "digest": (("image",), "hash of the image's pixels"),
-    "progress": (("progress",), "fraction of the training done"),
-}
 
 
 def package_versions() -> dict[str, str]:
     return {name: version(name) for name in PACKAGES}
 
 
-def build_results(
-    images: ImageSet, roles: np.ndarray, outcomes: dict[str, list[Record]], **attributes: Any
-) -> xr.Dataset:
-    """`outcomes` holds, for each method, a record for each split."""
+def build_results(settings: Settings, cells: list[Cell]) -> xr.Dataset:
+    images, names = cells[0].splits[0].images, settings.method
+    outcomes = {
+        name: [read_outcome(cell.settings.build(name), s) for cell in cells for s in cell.splits]
+        for name in names
+    }
+    roles = np.vstack([cell.plan.roles for cell in cells])
+    variables, coordinates = _outcome_arrays(images, roles, outcomes)
+    if settings.select:
+        variables["inner_accuracy"] = np.array([_inner_accuracy(cells, name) for name in names])
+    coordinates["split"] = np.arange(len(cells[0].splits))
+    by_cell = {
+        name: _by_cell(name, *rest, settings.sweep)
+        for name, rest in declared(variables, VARIABLES).items()
+    }
+    swept = {
+        key: (key, _coordinate(values), {"long_name": "swept setting"})
+        for key, values in settings.sweep.items()
+    }
+    results = xr.Dataset(by_cell, declared(coordinates, COORDINATES) | swept)
+    return _with_headline(results, settings, cells)
+
+
+def _inner_accuracy(cells: list[Cell], name: str) -> list[float]:
+    def right(cell: Cell, split: Split) -> np.ndarray:
+        predicted = read_outcome(cell.settings.build(name), split).arrays["predicted"]
+        return predicted == split.images.labels[split.test]
+
+    return [
+        np.concatenate([right(cell, s) for s in folds]).mean()
+        for cell in cells
+        for folds in cell.inner
+    ]
+
+
+def _by_cell(
+    name: str,
+    dimensions: tuple[str, ...],
+    values: np.ndarray,
+    attributes: Any,
+    sweep: dict[str, Any],
+) -> xr.Variable:
+    """Unfold the splits of all cells into one dimension for each swept setting, and `split`."""
+    at = dimensions.index("split")
+    shape = *values.shape[:at], *map(len, sweep.values()), -1, *values.shape[at + 1 :]
+    variable = xr.Variable(
+        (*dimensions[:at], *sweep, *dimensions[at:]), values.reshape(shape), attributes
+    )
+    if "method" in dimensions:
+        return variable
+    return variable.isel({key: 0 for key in sweep if key not in SPLIT_SETTINGS})
+
+
+def _coordinate(values: list[Any]) -> np.ndarray:
+    numbers = all(isinstance(value, int | float) for value in values)
+    return np.array(values) if numbers else text([str(value) for value in values])
+
+
+def _with_headline(results: xr.Dataset, settings: Settings, cells: list[Cell]) -> xr.Dataset:
+    """Add what is kept only of the cell that stands for each method."""
+    numbers = np.arange(len(cells)).reshape([len(values) for values in settings.sweep.values()])
+    plain = headline(results.assign(cell=(list(settings.sweep), numbers)))
+    chosen = plain["cell"].broadcast_like(plain["accuracy"]).transpose("method", "split").values
+    images, rows = cells[0].splits[0].images, examples.choose_examples(plain)
+    pictures = images.read_middles(rows, examples.CROP)
+    keys, maps = {}, {}
+    for number, (name, own) in enumerate(zip(settings.method, chosen, strict=True)):
+        if dictionary := dictionary_of(cells[own[0]].settings.build(name)):
+            each = (
+                (dictionary_of(cells[c].settings.build(name)), cells[c].splits[s])
+                for s, c in enumerate(own)
+            )
+            keys[name] = [histograms_key(used or dictionary, split) for used, split in each]
+            textons = first_textons(plain.isel(method=number))
+            maps[number] = examples.texton_maps(dictionary, textons, pictures)
+    extra = {"thumbnail": examples.thumbnails(pictures)}
+    if maps:
+        blank = np.full_like(next(iter(maps.values())), -1)
+        extra["texton_map"] = np.array([maps.get(i, blank) for i in range(len(chosen))])
+    results = results.assign(declared(extra, VARIABLES)).assign_coords(
+        declared({"example": rows}, COORDINATES)
+    )
+    # Listing runs then needs only their attributes.
+    means = plain["accuracy"].mean("split").values.tolist()
+    return results.assign_attrs(
+        histogram_keys=keys, mean_accuracy=dict(zip(settings.method, means, strict=True))
+    )
+
+
+def dictionary_of(method: Recipe | Learner) -> Dictionary | None:
+    """The one whose textons the results hold."""
+    members = method.members if isinstance(method, Recipe) else ()
+    return next((m.features for m in members if isinstance(m.features, Dictionary)), None)
+
+
+def first_textons(one_method: xr.Dataset) -> np.ndarray:
+    """Those of the first split, without the padding."""
+    textons = one_method["textons"].isel(split=0).values
+    return textons[np.isfinite(textons[:, 0])][:, np.isfinite(textons[0])]
+
+
+def _outcome_arrays(
+    images: ImageSet, roles: np.ndarray, outcomes: dict[str, list[Record]]
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Variables and coordinates. `outcomes` holds, for each method, a record for each split."""
     records = list(outcomes.values())
     classes, is_test = len(images.classes), roles == TEST
     shape = len(records), len(roles)
@@ -75,7 +161,6 @@ def build_results(
         variables[name] = _padded(records, name)
     coordinates = {
         "method": text(list(outcomes)),
-        "split": np.arange(len(roles)),
         "stage": text(stages),
         "true_label": text(images.classes),
         "predicted_label": text(images.classes),
@@ -85,22 +170,7 @@ def build_results(
     if "training_loss" in variables:
         points = variables["training_loss"].shape[2]
         coordinates["progress"] = np.arange(1, points + 1) / points
-    return xr.Dataset(
-        declared(variables, VARIABLES), declared(coordinates, COORDINATES), attributes
-    )
-
-
-def text(values: list[str]) -> np.ndarray:
-    """zarr has no stable type for fixed-width strings."""
-    return np.array(values, dtype=object)
-
-
-def declared(values: dict[str, Any], table: dict[str, Any]) -> dict[str, Any]:
-    return {
-        name: (dimensions, values[name], {"long_name": meaning})
-        for name, (dimensions, meaning) in table.items()
-        if name in values
-    }
+    return variables, coordinates
 
 
 def _padded(records: list[list[Record]], name: str) -> np.ndarray:

@@ -1,12 +1,14 @@
 """The one set of settings behind arguments, `--set`, `--config`, flows and provenance."""
 
 import difflib
+import math
 import tomllib
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from itertools import product
 from typing import Any, Literal
 
-from pydantic import Field, ValidationError, create_model, field_validator
+from pydantic import Field, PrivateAttr, ValidationError, create_model, field_validator
 
 from texpipe.errors import TexpipeError, some
 from texpipe.images.manifest import read_text
@@ -15,6 +17,10 @@ from texpipe.locations import Location, absolute
 from texpipe.methods.base import Learner, Options
 from texpipe.methods.recipes import Member, Recipe
 from texpipe.methods.table import CLASSIFIERS, DEFAULT_CLASSIFIER, DEFAULT_METHODS, METHODS
+
+MAX_CELLS = 10_000
+# These say what the images and the splits are, and every cell of a sweep shares those.
+_NOT_SWEPT = ("method", "name", "select", "protocol", "splits", "images")
 
 Protocol = Literal["holdout", "kfold", "leave-one-group-out"]
 
@@ -36,8 +42,12 @@ class Settings(Options):
     splits: int | None = Field(None, ge=1, le=10_000, description="Repeats, or the folds of kfold")
     train_per_class: int | None = Field(None, ge=1, description="Training images a class")
     seed: int = Field(0, ge=0, description="Seed of the splits and of all learning")
+    select: bool = Field(False, description="Choose a sweep's best cell inside each training set")
     name: str | None = Field(None, description="Names the data set in the history of runs")
     images: ImageOptions = ImageOptions()
+
+    # The values of each swept setting. The fields hold the first of them.
+    _sweep: dict[str, list[Any]] = PrivateAttr(default_factory=dict)
 
     @field_validator("method", mode="before")
     @classmethod
@@ -72,7 +82,23 @@ class Settings(Options):
 
     def provenance(self) -> dict[str, Any]:
         """The settings as JSON that `--config` reads back."""
-        return self.model_dump(mode="json", by_alias=True)
+        values = self.model_dump(mode="json", by_alias=True)
+        for key, swept in self.sweep.items():
+            section, _, name = key.rpartition(".")
+            (values[section] if section else values)[name] = swept
+        return values
+
+    @property
+    def sweep(self) -> dict[str, list[Any]]:
+        return {_shown(key): values for key, values in self._sweep.items()}
+
+    def cells(self) -> list["Settings"]:
+        """Each combination of the swept values, the last setting varying fastest."""
+        plain = dict(_flatten(self.model_dump()))
+        combinations = (
+            dict(zip(self._sweep, values, strict=True)) for values in product(*self._sweep.values())
+        )
+        return [_validated(plain | values) for values in combinations]
 
 
 _section_fields: dict[str, Any] = {
@@ -97,29 +123,68 @@ def load_settings(
     def origin(key: str) -> str:
         return f" in {config}" if key in from_file and key not in explicit else ""
 
-    known, nested = setting_names(), dict[str, Any]()
+    known, values = setting_names(), {}
     for key, value in (from_file | explicit).items():
-        section, _, name = key.rpartition(".")
         if key in known:
-            (nested.setdefault(section, {}) if section else nested)[name] = value
+            values[key] = value
         elif value is not None or not any(other.startswith(f"{key}.") for other in known):
-            close = [other for other in known if other.endswith(f".{name}")]
+            close = [other for other in known if other.endswith(f".{key.rpartition('.')[2]}")]
             close = close or difflib.get_close_matches(key, known, n=1)
             hint = f" Did you mean {' or '.join(repr(_shown(c)) for c in close)}?" if close else ""
             raise TexpipeError(f"Unknown setting '{_shown(key)}'{origin(key)}.{hint}")
+    lists = {key: found for key, value in values.items() if (found := _several(key, value))}
+    if (cells := math.prod(map(len, lists.values()))) > MAX_CELLS:
+        raise TexpipeError(f"The sweep has {cells:,} cells; the limit is {MAX_CELLS:,}.")
+    values |= {key: found[0] for key, found in lists.items()}
+    settings = _validated(values, origin)
+    for key, found in lists.items():
+        parsed = (
+            dict(_flatten(_validated({key: value}, origin).model_dump()))[key] for value in found
+        )
+        settings._sweep[key] = list(dict.fromkeys(parsed))
+    _check_use(settings)
+    return settings
+
+
+def _several(key: str, value: Any) -> list[Any]:
+    """The values of a sweep: a list, or text with commas."""
+    if key.partition(".")[0] in _NOT_SWEPT:
+        return []
+    if isinstance(value, str):
+        return [part.strip() for part in value.strip("[] ").split(",")] if "," in value else []
+    listed = value.tolist() if hasattr(value, "tolist") else value
+    return list(listed) if isinstance(listed, list | tuple | range) else []
+
+
+def _check_use(settings: Settings) -> None:
+    used = {DEFAULT_CLASSIFIER} if any("+" not in name for name in settings.method) else set()
+    for method in settings.method:
+        settings.build(method)
+        used |= set(method.replace("+", ",").split(","))
+    for key in settings.sweep:
+        if "." in key and key.partition(".")[0] not in used:
+            raise TexpipeError(f"{key} has several values, but none of the methods uses it.")
+    if settings.select and not any("." in key for key in settings.sweep):
+        raise TexpipeError(
+            "`select` chooses among several values of a method's setting; give some."
+        )
+
+
+def _validated(values: dict[str, Any], origin: Callable[[str], str] = lambda key: "") -> Settings:
+    nested: dict[str, Any] = {}
+    for key, value in values.items():
+        section, _, name = key.rpartition(".")
+        (nested.setdefault(section, {}) if section else nested)[name] = value
     try:
-        settings = _Sections(**nested)
+        return _Sections(**nested)
     except ValidationError as error:
         first = error.errors()[0]
         key = ".".join(map(str, first["loc"][:2]))
-        key = key if key in known else str(first["loc"][0])
+        key = key if key in values else str(first["loc"][0])
         reasons = (e["msg"] for e in error.errors() if e["loc"][:2] == first["loc"][:2])
         raise TexpipeError(
             f"The setting {_shown(key)}{origin(key)} cannot be {first['input']!r}. {some(reasons)}."
         ) from error
-    for method in settings.method:
-        settings.build(method)
-    return settings
 
 
 def _shown(key: str) -> str:

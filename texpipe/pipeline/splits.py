@@ -68,6 +68,6 @@ def commit_splits(images: ImageSet, roles: np.ndarray, seed: int) -> list[Split]
     return splits
 
 
-@lru_cache(maxsize=4)
+@lru_cache(maxsize=16)
 def _roles(store: Store, key: str) -> np.ndarray:
     return store.read("splits", key).arrays["roles"]

@@ -42,15 +42,15 @@ class TextonLearning:
     def __init__(self, job: Job, dictionary: Dictionary, splits: list[Split], stage: str) -> None:
         self.job, self.dictionary, self.stage = job, dictionary, stage
         stored = job.store.keys("textons")
-        self.new = {s.number: s for s in splits if textons_key(dictionary, s) not in stored}
+        self.new = {s for s in splits if textons_key(dictionary, s) not in stored}
         self.pools: list[Any] = []
 
     def sample(self, stage: str, report: Report) -> None:
         """Filter each training image once, keeping as many pixels as any split will ask for."""
         if self.new:
-            images = next(iter(self.new.values())).images
+            images = next(iter(self.new)).images
             quotas = np.zeros(len(images), np.int64)
-            for split in self.new.values():
+            for split in self.new:
                 labels = images.labels[split.train]
                 quota = _quota(_in_task_sample(self.dictionary), np.bincount(labels)[labels])
                 quotas[split.train] = np.maximum(quotas[split.train], quota)
@@ -71,7 +71,7 @@ class TextonLearning:
         """A future of the split's textons."""
         cluster, dictionary = self.job.cluster, self.dictionary
         key = textons_key(dictionary, split)
-        if split.number not in self.new:
+        if split not in self.new:
             return cluster.submit(self.stage, _load, split.images, key, priority=priority)
         spanning = _spans_cluster(dictionary)
         step = 1 if spanning else max(TEXTONS_A_FIT // dictionary.k, 1)

@@ -9,16 +9,17 @@ import numpy as np
 from texpipe.errors import TexpipeError
 from texpipe.images.sources import Source
 from texpipe.methods.base import Arrays, Descriptor, Learner, nested
-from texpipe.methods.holdout import fit_weights, inner_folds
+from texpipe.methods.holdout import fit_weights
 from texpipe.methods.novelty import fit_novelty, guess_novelty
 from texpipe.methods.recipes import Member, Recipe, weighted
 from texpipe.methods.table import DEFAULT_MODEL
+from texpipe.pipeline.cells import inner_splits
 from texpipe.pipeline.classify import submit_vectors
 from texpipe.pipeline.evaluation import run_ingest
 from texpipe.pipeline.job import Job
 from texpipe.pipeline.learning import submit_training
 from texpipe.pipeline.model import Model, record_part
-from texpipe.pipeline.protocols import TEST, TRAIN, plan_training
+from texpipe.pipeline.protocols import plan_training
 from texpipe.pipeline.results import package_versions
 from texpipe.pipeline.settings import Settings
 from texpipe.pipeline.splits import Split, commit_splits
@@ -32,6 +33,10 @@ _UNCALIBRATED = "Nothing could be held out, so confidence and the novelty thresh
 
 
 def method_to_train(settings: Settings) -> str:
+    if settings.sweep:
+        raise TexpipeError(
+            f"A model has one value of each setting. Choose one for {', '.join(settings.sweep)}."
+        )
     if "method" not in settings.model_fields_set:
         return DEFAULT_MODEL
     if len(settings.method) > 1:
@@ -42,8 +47,7 @@ def method_to_train(settings: Settings) -> str:
 def run_training(source: Source, settings: Settings, out: str | None, job: Job) -> Model:
     started, name = datetime.now(UTC), method_to_train(settings)
     images = run_ingest(source, settings, job)
-    roles = plan_training(images)
-    [split] = commit_splits(images, roles, settings.seed)
+    [split] = commit_splits(images, plan_training(images), settings.seed)
 
     method, spare = settings.build(name), settings.build(DEFAULT_MODEL)
     assert isinstance(spare, Recipe)
@@ -59,7 +63,7 @@ def run_training(source: Source, settings: Settings, out: str | None, job: Job) 
         "members": [[*map(record_part, (m.features, m.classifier))] for m in recipe.members]
     }
     if isinstance(method, Learner):
-        learned, accuracy = _fit_learner(job, method, split, roles[0], name)
+        learned, accuracy = _fit_learner(job, method, split, name)
         arrays |= learned
         about["learner"] = record_part(method)
     about |= {
@@ -122,15 +126,12 @@ def _kept(member: Member, vectors: Vectors) -> Arrays:
 
 
 def _fit_learner(
-    job: Job, learner: Learner, split: Split, roles: np.ndarray, name: str
+    job: Job, learner: Learner, split: Split, name: str
 ) -> tuple[Arrays, float | None]:
     """A second network, trained beside the first without some images, sets the temperature."""
-    title, images, rows = f"{name}: train", split.images, split.train
+    title = f"{name}: train"
     futures = [submit_training(job, learner, split, title)]
-    for fold in inner_folds(images.labels[rows], split.units)[:1]:
-        inner = np.zeros((2, len(roles)), roles.dtype)
-        inner[1, rows[fold.kept]], inner[1, rows[fold.scored]] = TRAIN, TEST
-        part = commit_splits(images, inner, split.seed)[1]
+    for part in inner_splits(split)[:1]:
         fitted = submit_training(job, learner, part, title)
         futures.append(job.cluster.submit(title, _calibrate, learner, part, fitted))
     (learned, _), *calibrations = stage(title, partial(job.cluster.gather, title, futures))

@@ -6,7 +6,8 @@ import numpy as np
 import xarray as xr
 
 from texpipe.errors import StoreDamagedError, TexpipeError
-from texpipe.methods.textons import Dictionary, frequencies
+from texpipe.methods.histograms import frequencies
+from texpipe.methods.textons import Dictionary
 from texpipe.store.imageset import ImageSet
 from texpipe.store.records import Store
 

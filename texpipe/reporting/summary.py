@@ -11,9 +11,13 @@ import xarray as xr
 
 from texpipe.errors import some
 from texpipe.pipeline.history import Comparison
+from texpipe.pipeline.sweeps import headline, one_method, swept
+from texpipe.reporting.verdict import verdict
+from texpipe.statistics import confusion_counts, intervals, most_confused, recall_and_precision
 
 CONFUSIONS_SHOWN = 5
 CLASSES_SHOWN = 20
+CELLS_SHOWN = 40
 
 
 @dataclass(frozen=True)
@@ -30,34 +34,51 @@ def percent(fraction: float) -> str:
     return "-" if np.isnan(fraction) else f"{100 * fraction:.2f}%"
 
 
-def evaluation_summary(results: xr.Dataset) -> list[Section]:
-    sizes = Counter(results["label"].values.tolist())
-    unequal = len(set(sizes.values())) > 1
+def description(results: xr.Dataset) -> str:
     splits, attributes = results.sizes["split"], results.attrs
-    sections: list[Section] = [
-        f"{attributes['source']}: {results.sizes['image']:,} images in {len(sizes)} classes, "
-        f"{splits} split{'s' * (splits > 1)} ({attributes['protocol']})",
-        _accuracy_table(results, unequal),
-    ]
-    for method in results["method"].values:
-        confusion = results["confusion"].sel({"method": method}).sum("split")
-        if (table := _confusions_table(confusion, method)).rows:
+    return (
+        f"{attributes['source']}: {results.sizes['image']:,} images in "
+        f"{results.sizes['true_label']} classes, {splits} split{'s' * (splits > 1)} "
+        f"({attributes['protocol']})"
+    )
+
+
+def _unequal(results: xr.Dataset) -> bool:
+    return len(set(Counter(results["label"].values.tolist()).values())) > 1
+
+
+def evaluation_summary(results: xr.Dataset) -> list[Section]:
+    plain = headline(results)
+    sections: list[Section] = [description(results), accuracy_table(results)]
+    if swept(results):
+        sections.append(sweep_table(results, CELLS_SHOWN))
+    for one in (plain.isel(method=i) for i in range(plain.sizes["method"])):
+        if (table := _confusions_table(one)).rows:
             sections.append(table)
-        if unequal:
-            sections.append(_classes_table(confusion, method, sizes))
-    return [*sections, *_notes(attributes), f"Results: {attributes['location']}"]
+        if _unequal(results):
+            sections.append(classes_table(one, CLASSES_SHOWN))
+    closing = (
+        " ".join(verdict(results)),
+        *notes(results.attrs),
+        f"Results: {results.attrs['location']}",
+    )
+    return [*sections, *closing]
 
 
-def _accuracy_table(results: xr.Dataset, unequal: bool) -> Table:
-    rows = []
-    for method in results["method"].values:
-        one = results.sel({"method": method})
+def accuracy_table(results: xr.Dataset) -> Table:
+    rows, plain, ends = [], headline(results), intervals(results)
+    for method, (mean, low, high) in ends.iterrows():
+        one = plain.sel({"method": method})
         accuracy = one["accuracy"].values
-        row = {"Method": method, "Accuracy": percent(accuracy.mean())}
+        row = {
+            "Method": str(method),
+            "Accuracy": percent(mean),
+            "95% interval": f"{low:.1%} to {high:.1%}",
+        }
         if len(accuracy) > 1:
             row["Std. dev."] = f"{100 * accuracy.std(ddof=1):.2f}"
             row["Range"] = f"{percent(accuracy.min())} to {percent(accuracy.max())}"
-        if unequal:
+        if _unequal(results):
             row["Balanced"] = percent(one["balanced_accuracy"].values.mean())
         if "patch_accuracy" in one:
             row["Per patch"] = percent(one["patch_accuracy"].values.mean())
@@ -65,8 +86,40 @@ def _accuracy_table(results: xr.Dataset, unequal: bool) -> Table:
     return Table("Mean accuracy", list(rows[0]), [list(row.values()) for row in rows])
 
 
-def _confusions_table(confusion: xr.DataArray, method: str) -> Table:
-    classes, counts = confusion["true_label"].values, confusion.values
+def sweep_table(results: xr.Dataset, most: int) -> Table:
+    names = ["method", *swept(results)]
+    columns = {"Accuracy": "accuracy", "Per patch": "patch_accuracy"}
+    columns = {title: name for title, name in columns.items() if name in results}
+    means = results[list(columns.values())].mean("split").to_dataframe(names)
+    spreads = results["accuracy"].std("split", ddof=int(results.sizes["split"] > 1)).to_series()
+    best = set(means["accuracy"].groupby("method").idxmax())
+    shown = means.index if len(means) <= most else means["accuracy"].nlargest(most).index
+    rows = [
+        [
+            *map(str, cell),
+            *map(percent, means.loc[cell]),
+            f"{100 * spreads[cell]:.2f}",
+            "best on the test images" * (cell in best),
+        ]
+        for cell in shown
+    ]
+    title = "Sweep" + f", the best {most} of {len(means)} cells" * (len(means) > most)
+    return Table(title, ["Method", *names[1:], *columns, "Std. dev.", ""], rows)
+
+
+def timings_table(plain: xr.Dataset) -> Table:
+    seconds = plain["seconds"].mean("split").transpose("method", "stage")
+    rows = [
+        [method, *(f"{1e3 * s / plain.sizes['image']:.3f}" if s else "-" for s in row)]
+        for method, row in zip(plain["method"].values, seconds.values, strict=True)
+    ]
+    return Table(
+        "Milliseconds an image of the set, a split", ["Method", *plain["stage"].values], rows
+    )
+
+
+def _confusions_table(one: xr.Dataset) -> Table:
+    classes, counts = confusion_counts(one)
     rates = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
     np.fill_diagonal(rates, 0)
     worst = np.argsort(-rates, axis=None, kind="stable")[:CONFUSIONS_SHOWN]
@@ -75,28 +128,26 @@ def _confusions_table(confusion: xr.DataArray, method: str) -> Table:
         for true, taken in zip(*np.unravel_index(worst, rates.shape), strict=True)
         if rates[true, taken]
     ]
-    return Table(f"Most confused: {method}", ["Class", "Taken for", "Of its tests"], rows)
+    return Table(
+        f"Most confused: {one['method'].values}", ["Class", "Taken for", "Of its tests"], rows
+    )
 
 
-def _classes_table(confusion: xr.DataArray, method: str, sizes: Counter[str]) -> Table:
-    classes, counts = confusion["true_label"].values, confusion.values
-    with np.errstate(invalid="ignore"):
-        recall, precision = (counts.diagonal() / counts.sum(axis=axis) for axis in (1, 0))
+def classes_table(one: xr.Dataset, most: int) -> Table:
+    (classes, counts), sizes = confusion_counts(one), Counter(one["label"].values.tolist())
+    recall, precision = recall_and_precision(counts)
     rows = [
         [classes[i], f"{sizes[classes[i]]:,}", percent(recall[i]), percent(precision[i])]
-        for i in np.argsort(recall, kind="stable")[:CLASSES_SHOWN]
+        for i in np.argsort(recall, kind="stable")[:most]
     ]
-    return Table(
-        f"Classes, worst first: {method}", ["Class", "Images", "Recall", "Precision"], rows
-    )
+    header = ["Class", "Images", "Recall", "Precision"]
+    return Table(f"Classes, worst first: {one['method'].values}", header, rows)
 
 
 def confusion_table(results: xr.Dataset, method: str) -> Table:
     """The matrix over all splits, cut to the classes with most errors where there are many."""
-    confusion = results["confusion"].sel({"method": method}).sum("split")
-    classes, counts = confusion["true_label"].values, confusion.values
-    errors = counts.sum(axis=0) + counts.sum(axis=1) - 2 * counts.diagonal()
-    shown = np.sort(np.argsort(-errors, kind="stable")[:CLASSES_SHOWN])
+    classes, counts = confusion_counts(one_method(results, method))
+    shown = most_confused(counts, CLASSES_SHOWN)
     cut = f", the {len(shown)} classes with most errors" if len(shown) < len(classes) else ""
     # Numbered columns keep the table narrow enough for Prefect's page.
     numbers = [str(number + 1) for number in range(len(shown))]
@@ -132,7 +183,7 @@ def ingest_summary(images: xr.Dataset) -> list[Section]:
         sections.append(f"Fixed split: {_tally(values('split'))}")
     if masked := sum(values("masked")):
         sections.append(f"Masked: {masked:,}")
-    return [*sections, *_notes(images.attrs), f"Store: {images.attrs['store']}"]
+    return [*sections, *notes(images.attrs), f"Store: {images.attrs['store']}"]
 
 
 def _tally(values: Iterable[str]) -> str:
@@ -144,11 +195,11 @@ def skipped_note(skipped: dict[str, str]) -> list[str]:
     return [f"Skipped as unreadable: {some(reasons, 10)}"] if skipped else []
 
 
-def _notes(attributes: dict[Any, Any]) -> list[str]:
-    notes = [*attributes["notes"], *skipped_note(attributes["skipped"])]
-    if attributes["passed_over"]:
-        notes.append(f"Passed over: {some(attributes['passed_over'], 10)}")
-    return notes
+def notes(attributes: dict[Any, Any], passed_over: bool = True) -> list[str]:
+    lines = [*attributes["notes"], *skipped_note(attributes["skipped"])]
+    if passed_over and attributes["passed_over"]:
+        lines.append(f"Passed over: {some(attributes['passed_over'], 10)}")
+    return lines
 
 
 def runs_summary(runs: pd.DataFrame) -> list[Section]:

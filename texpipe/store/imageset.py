@@ -97,6 +97,17 @@ class ImageSet:
     def read(self, rows: np.ndarray) -> list[Picture]:
         return read_pictures(self.store, self.table[rows])
 
+    def read_middles(self, rows: np.ndarray, most: int) -> list[Picture]:
+        """Squares of up to `most` pixels a side, without masks. Only their own rows are read."""
+        table = self.table[rows]
+        sides = np.minimum(np.minimum(table["height"], table["width"]), most)
+        table["offset"] += (table["height"] - sides) // 2 * table["width"] * table["bands"]
+        table["height"], table["mask_offset"] = sides, -1
+        strips = zip(
+            read_pictures(self.store, table), (table["width"] - sides) // 2, sides, strict=True
+        )
+        return [strip.crop(slice(None), slice(left, left + side)) for strip, left, side in strips]
+
 
 @lru_cache(maxsize=4)
 def _shared(store: Store, key: str) -> ImageSet:

@@ -1,0 +1,52 @@
+"""Reports as flows, and figures as artifacts."""
+
+import xarray as xr
+from prefect import flow
+from prefect.artifacts import create_image_artifact
+
+from texpipe import api
+from texpipe.flows.tasks import attach, call, refuse_relative
+from texpipe.locations import absolute, replace_file
+from texpipe.pipeline.catalogue import Catalogue
+from texpipe.store.datasets import check_own_file
+
+
+@flow(name="report", persist_result=False, validate_parameters=False)
+def report(results: list[str], out: str, store: str | None = None) -> str:
+    """Write one HTML file about results.
+
+    Args:
+        results: Their paths or URLs, or runs or data sets by the names that the store knows.
+        out: The HTML file.
+        store: Where earlier runs are kept. By default TEXPIPE_STORE, or ~/.texpipe.
+    """
+    return call(api.report, ["out"], **locals())
+
+
+def attach_figures(results: xr.Dataset) -> None:
+    from texpipe import figures
+    from texpipe.figures.drawing import detached, to_png
+    from texpipe.reporting.html import data_url
+
+    main = {"accuracy-figure": figures.accuracy, "confusion-figure": figures.confusion}
+    for key, figure in main.items():
+        with detached():
+            picture = to_png(figure(results).figure)  # type: ignore[operator]
+        create_image_artifact(data_url(picture, "png"), key, key.replace("-", " ").capitalize())
+
+
+def compare_with_papers(
+    catalogue: Catalogue, measured: dict[str, dict[str, xr.Dataset]], remarks: list[str], out: str
+) -> None:
+    """Write published beside measured, and attach it to the current flow run.
+
+    `measured` holds, for each data set, the results of each experiment.
+    """
+    from texpipe.reporting.html import to_html
+    from texpipe.reporting.papers import beside_published, comparison
+
+    refuse_relative(out=out)
+    check_own_file(out := absolute(out))
+    replace_file(out, to_html("texpipe: the papers", comparison(catalogue, measured, remarks)))
+    tables = [beside_published(catalogue.about(name), found) for name, found in measured.items()]
+    attach("papers", [*remarks, *tables])

@@ -1,0 +1,241 @@
+"""What the report says of results, in order."""
+
+import json
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from texpipe import figures, statistics
+from texpipe.figures.classes import MOST_NAMED
+from texpipe.pipeline.examples import miss_rates, most_missed
+from texpipe.pipeline.sweeps import headline, swept, tuned
+from texpipe.reporting import summary
+from texpipe.reporting.html import Part, draw, to_html
+from texpipe.reporting.summary import Table, percent
+from texpipe.reporting.verdict import p_value, verdict
+
+_CLOSE_UP = 16
+_MOST_IN_HISTORY = 30
+
+
+def report_html(runs: list[xr.Dataset], histories: dict[str, xr.Dataset]) -> bytes:
+    """`histories` are by the name of the data set."""
+    parts = [_run(run, histories.get(run.attrs["name"])) for run in runs]
+    rows = [
+        [run.attrs["name"], run.attrs["started"], verdict(run)[0]] for run in runs if len(runs) > 1
+    ]
+    overview = [
+        Part("Overview", [Table("Results", ["Data set", "Started", "Verdict"], rows)], "run")
+    ]
+    return to_html(f"texpipe: {parts[0].title}", overview * bool(rows) + parts)
+
+
+def _run(results: xr.Dataset, history: xr.Dataset | None) -> Part:
+    plain, (first, *rest) = headline(results), verdict(results)
+    best, *others = (
+        plain["accuracy"]
+        .mean("split")
+        .to_series()
+        .sort_values(ascending=False, kind="stable")
+        .index
+    )
+    parts = [
+        Part(first, [*rest, *summary.notes(results.attrs, passed_over=False)], "verdict"),
+        Part("Accuracy across splits", _accuracy(results)),
+        *_method(results, best),
+        Part(
+            "The other methods", [Part(name, _method(results, name), "folded") for name in others]
+        ),
+        Part("Textons", _textons(results, plain)),
+        Part("Learning curves", _curves(results)),
+        Part("Sweeps", _sweeps(results)),
+        Part("History", _history(history)),
+        Part(
+            "Timings",
+            [
+                draw("Compute time, when first done.", figures.timings, results),
+                summary.timings_table(plain),
+            ],
+        ),
+        Part("Provenance", _provenance(results.attrs)),
+    ]
+    title = results.attrs["name"].rstrip("/").rpartition("/")[2]
+    return Part(
+        title, [summary.description(results), *(part for part in parts if part.blocks)], "run"
+    )
+
+
+def anova_table(table: pd.DataFrame, title: str) -> Table:
+    rows = [
+        [str(source), *("" if pd.isna(v) else f"{v:.4g}" for v in row)]
+        for source, row in table.iterrows()
+    ]
+    return Table(title, ["Source", *table.columns], rows)
+
+
+def _accuracy(results: xr.Dataset) -> list[Any]:
+    blocks: list[Any] = [
+        summary.accuracy_table(results),
+        draw("Each dot is a split, and grey is the 95% interval.", figures.accuracy, results),
+    ]
+    if results.sizes["method"] > 1:
+        rows = [
+            [str(method), f"{100 * behind:.2f}", f"{100 * low:.2f} to {100 * high:.2f}", p_value(p)]
+            for method, (behind, low, high, p) in statistics.comparisons(results).iterrows()
+        ]
+        blocks += [
+            Table(
+                "Against the best, on the same splits",
+                ["Method", "Points behind", "95% interval", "Test"],
+                rows,
+            ),
+            "Intervals and tests allow for the splits' overlap (Nadeau and Bengio), for the number "
+            "of test images or groups, and for several comparisons (Holm).",
+        ]
+        if results.sizes["split"] > 1:
+            caveat = "It takes the splits as independent, so its p-value is too small."
+            blocks.append(
+                Part(
+                    "One-way ANOVA",
+                    [anova_table(statistics.anova(results), "Accuracy in percent"), caveat],
+                    "folded",
+                )
+            )
+    return blocks
+
+
+def _method(results: xr.Dataset, method: str) -> list[Part]:
+    classes, one = results.sizes["true_label"], headline(results).sel({"method": method})
+    caption = "Over all splits." + " Classes are numbered in the order of their names." * (
+        classes > MOST_NAMED
+    )
+    matrices = [draw(caption, figures.confusion, results, method)]
+    if classes > 2 * _CLOSE_UP:
+        caption = f"The {_CLOSE_UP} classes with most errors."
+        matrices.insert(0, draw(caption, figures.confusion, results, method, most=_CLOSE_UP))
+    by_class = [
+        draw("The classes with the lowest recall.", figures.per_class, results, method),
+        Part(f"All {classes} classes", [summary.classes_table(one, classes)], "folded"),
+    ]
+    return [
+        Part(f"Confusions of {method}", matrices),
+        Part(f"Classes under {method}", by_class),
+        Part(f"Mistakes of {method}", _mistakes(results, one, method)),
+    ]
+
+
+def _mistakes(results: xr.Dataset, one: xr.Dataset, method: str) -> list[Any]:
+    (_, rates, tests), missed = miss_rates(one), most_missed(one)
+    if not missed:
+        return ["It made none."]
+    paths, labels, classes = (one[name].values for name in ("path", "label", "predicted_label"))
+    shown = [
+        pair for pair in missed if "example" not in results or pair[0] in results["example"].values
+    ]
+    rows = [
+        [str(n), paths[i], labels[i], classes[taken], f"{rates[i] * tests[i]:.0f} of {tests[i]}"]
+        for n, (i, taken) in enumerate(shown + [pair for pair in missed if pair not in shown], 1)
+    ]
+    table = Table(
+        f"The worst of {np.count_nonzero(rates):,} images ever missed",
+        ["", "Image", "Class", "Taken for", "Missed"],
+        rows,
+    )
+    if "thumbnail" not in results or not shown:
+        return [table]
+    return [
+        draw(
+            "Each missed image is framed, between typical images of both classes.",
+            figures.mistakes,
+            results,
+            method,
+        ),
+        table,
+    ]
+
+
+def _textons(results: xr.Dataset, plain: xr.Dataset) -> list[Any]:
+    # Methods that differ only in their classifier have the same textons.
+    methods = {name.partition("+")[0]: name for name in reversed(results.attrs["histogram_keys"])}
+    blocks = []
+    for features, name in reversed(methods.items()):
+        blocks.append(
+            draw(
+                f"The first textons of the first classes, from {features}.",
+                figures.textons,
+                results,
+                name,
+            )
+        )
+        if "texton_map" in plain:
+            blocks.append(
+                draw(
+                    "Each pixel's nearest texton; like textons have like colours.",
+                    figures.texton_map,
+                    results,
+                    name,
+                )
+            )
+    return blocks
+
+
+def _curves(results: xr.Dataset) -> list[Any]:
+    curves = [
+        (
+            "train_per_class" in swept(results),
+            "Bands are one standard deviation across splits.",
+            figures.learning_curve,
+        ),
+        ("training_loss" in results, "The loss on the training patches.", figures.training_loss),
+    ]
+    return [draw(caption, figure, results) for present, caption, figure in curves if present]
+
+
+def _sweeps(results: xr.Dataset) -> list[Any]:
+    methods = results["method"].values.tolist() if tuned(results) else []
+    table = (
+        [Part("Every cell", [summary.sweep_table(results, 2000)], "folded")]
+        if swept(results)
+        else []
+    )
+    return [
+        *(draw(f"Mean accuracy of {name}.", figures.sweep, results, name) for name in methods),
+        *table,
+    ]
+
+
+def _history(history: xr.Dataset | None) -> list[Any]:
+    if history is None or history.sizes["run"] < 2:
+        return []
+    recent = history.isel(run=slice(None, -_MOST_IN_HISTORY - 1, -1))
+    means = recent["accuracy"].mean("split").transpose("run", "method").values
+    rows = [
+        [str(started).replace("T", " ")[:19], f"{images:,}", *map(percent, row)]
+        for started, images, row in zip(
+            recent["started"].values, recent["images"].values, means, strict=True
+        )
+    ]
+    table = Table(
+        "Runs, newest first", ["Started, UTC", "Images", *recent["method"].values.tolist()], rows
+    )
+    return [draw("Every run of this data set.", figures.history, history), table]
+
+
+def _provenance(attributes: dict[Any, Any]) -> list[Any]:
+    rows = [
+        [name.capitalize(), str(attributes[name])]
+        for name in ("source", "fingerprint", "run", "started")
+    ]
+    rows.append(
+        ["Versions", ", ".join(f"{name} {v}" for name, v in attributes["versions"].items())]
+    )
+    settings = [
+        [name, json.dumps(value, ensure_ascii=False)]
+        for name, value in attributes["settings"].items()
+    ]
+    return [
+        Table("This run", ["", ""], rows),
+        Part("Settings", [Table("", ["Name", "Value"], settings)], "folded"),
+    ]
