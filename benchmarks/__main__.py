@@ -3,5 +3,14 @@
 import sys
 from importlib import import_module
 
-for name in sys.argv[1:] or ("kernels", "lstm", "ingest", "job", "scale"):
+for name in sys.argv[1:] or (
+    "kernels",
+    "lstm",
+    "ingest",
+    "job",
+    "scale",
+    "models",
+    "startup",
+    "matrix",
+):
     import_module(f"benchmarks.{name}").main()

@@ -6,11 +6,13 @@ python -m benchmarks.accuracy [PART OF A NAME ...]
 import sys
 import tempfile
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 import texpipe
+from benchmarks import covariance, uses
 from benchmarks.measure import data_folder, note
 
 KTH = {"splits": 50, "train_per_class": 40}
@@ -35,6 +37,11 @@ PROTOCOLS = [
     Protocol("jet-texton", "kth-tips-grey", "plain", KTH | {"jet-texton.histogram": "plain"}),
     Protocol("jet-texton", "kth-tips-grey", "gaussian", KTH | {"jet-texton.support": 0}),
     Protocol("jet-texton", "kth-tips-grey", "shuffled", KTH, 8, 12),
+    Protocol("jet-texton+nn", "kth-tips-grey", "baseline", KTH, 91),
+    Protocol("jet-texton+svm", "kth-tips-grey", "baseline", KTH, 94),
+    Protocol("mr8+nn", "kth-tips-grey", "baseline", KTH | {"splits": 10}, 92.5),
+    Protocol("patch+nn", "kth-tips-grey", "baseline", KTH | {"splits": 10}, 90.4),
+    Protocol("lbp+nn", "kth-tips-grey", "baseline", KTH, 90),
     Protocol("lstm2d", "vistex54.csv", "", {"splits": 5}, 99.09),
     Protocol("lstm2d", "outex13.csv", "", {"splits": 5}, 94.7),
     Protocol("lstm2d", "kth-tips-colour9", "", KTH | {"splits": 5}, 99.8),
@@ -68,7 +75,9 @@ def passes(protocol, folder):
 
 
 if __name__ == "__main__":
-    chosen = [p for p in PROTOCOLS if any(part in p.name for part in sys.argv[1:] or [""])]
     with tempfile.TemporaryDirectory() as name:
-        verdicts = [passes(protocol, Path(name)) for protocol in chosen]
+        checks = {p.name: partial(passes, p, Path(name)) for p in PROTOCOLS}
+        checks |= covariance.checks(Path(name)) | uses.CHECKS
+        wanted = sys.argv[1:] or [""]
+        verdicts = [check() for title, check in checks.items() if any(w in title for w in wanted)]
     sys.exit(not (verdicts and all(verdicts)))

@@ -1,4 +1,4 @@
-"""The experiments of Roy et al. (2019) and Byeon et al. (2014), on whichever of their sets exist."""
+"""The experiments of Roy et al. (2019) and Byeon et al. (2014), on the sets that you have."""
 
 from pathlib import Path
 from typing import Any

@@ -6,20 +6,14 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from tests.helpers import write_set
+from tests.servers import QUIET, bucket, prefect_api, s3_server  # noqa: F401  (fixtures)
 
 # Nothing here may reach the user's Prefect, store, cluster or cloud account.
 for name in [name for name in os.environ if name.startswith(("PREFECT_", "AWS_", "FSSPEC_"))]:
     del os.environ[name]
 os.environ.pop("TEXPIPE_SCHEDULER", None)
 _prefect_home = tempfile.TemporaryDirectory()
-os.environ |= {
-    "PREFECT_HOME": _prefect_home.name,
-    "DO_NOT_TRACK": "1",
-    "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
-    "PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY": "false",
-    "PREFECT_TELEMETRY_ENABLE_RESOURCE_METRICS": "false",
-    "AWS_EC2_METADATA_DISABLED": "true",
-}
+os.environ |= QUIET | {"PREFECT_HOME": _prefect_home.name}
 
 settings.register_profile(
     "quick",
@@ -30,8 +24,6 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow],
 )
 settings.load_profile("quick")
-
-pytest_plugins = ["tests.servers"]
 
 
 @pytest.fixture(autouse=True)

@@ -16,6 +16,13 @@ from distributed import Client, LocalCluster
 from texpipe.pipeline.cluster import LOOPBACK
 
 BIN = Path(sys.executable).parent
+QUIET = {
+    "DO_NOT_TRACK": "1",
+    "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
+    "PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY": "false",
+    "PREFECT_TELEMETRY_ENABLE_RESOURCE_METRICS": "false",
+    "AWS_EC2_METADATA_DISABLED": "true",
+}
 SECRET = "not-a-real-secret-5bd1e995"
 
 
@@ -85,9 +92,9 @@ def dask_worker(address, folder, **options):
     return process(*command, log=folder / "dask.log", cwd=folder, **options)
 
 
-@pytest.fixture(scope="session")
-def prefect_api(tmp_path_factory):
-    port, folder = free_port(), tmp_path_factory.mktemp("prefect")
+@contextmanager
+def prefect_server(folder):
+    port = free_port()
     url = f"http://127.0.0.1:{port}/api"
     command = f"server start --host 127.0.0.1 --port {port} --analytics-off".split()
     environment = os.environ | {
@@ -99,10 +106,10 @@ def prefect_api(tmp_path_factory):
         yield url
 
 
-@pytest.fixture(scope="session")
-def s3_server(tmp_path_factory):
-    """moto's server, with this process and its children pointed at it."""
-    port, folder = free_port(), tmp_path_factory.mktemp("s3")
+@contextmanager
+def moto_server(folder):
+    """An S3 server, with this process and its children pointed at it."""
+    port = free_port()
     endpoint = f"http://127.0.0.1:{port}"
     with ExitStack() as stack:
         command = BIN / "moto_server", "-H", "127.0.0.1", "-p", port
@@ -113,6 +120,18 @@ def s3_server(tmp_path_factory):
         patch.setenv("AWS_SECRET_ACCESS_KEY", SECRET)
         patch.setenv("AWS_DEFAULT_REGION", "us-east-1")
         wait_for(lambda: answers(endpoint))
+        yield server
+
+
+@pytest.fixture(scope="session")
+def prefect_api(tmp_path_factory):
+    with prefect_server(tmp_path_factory.mktemp("prefect")) as url:
+        yield url
+
+
+@pytest.fixture(scope="session")
+def s3_server(tmp_path_factory):
+    with moto_server(tmp_path_factory.mktemp("s3")) as server:
         yield server
 
 

@@ -3,6 +3,7 @@
 import pytest
 
 import texpipe
+from benchmarks import covariance, uses
 from benchmarks.accuracy import shuffled
 
 pytestmark = pytest.mark.accuracy
@@ -54,3 +55,28 @@ def test_brodatz_says_that_it_measures_within_a_picture(data):
     )
     assert len(results.attrs["within_picture"]) == 32
     assert results["accuracy"].item() > 0.98
+
+
+@pytest.mark.parametrize("name", ["KTH-TIPS, 40", "KTH-TIPS, 5", "Outex 13", "VisTex"])
+def test_jet_covariance(data, name):
+    source, settings, target = covariance.SETS[name]
+    assert round(accuracy(data / source, "jet-covariance", settings=settings), 2) >= target
+
+
+@pytest.mark.parametrize("name", uses.CHECKS)
+def test_calibration_novelty_and_maps(data, name):
+    assert uses.CHECKS[name]()
+
+
+@pytest.mark.parametrize(
+    ("method", "floor"),
+    [
+        ("mr8+nn", 92.5),
+        ("patch+nn", 90.4),
+        ("lbp+nn", 90),
+        ("jet-texton+nn", 91),
+        ("jet-texton+svm", 94),
+    ],
+)
+def test_the_baselines(data, method, floor):
+    assert accuracy(data / "kth-tips-grey", method, splits=3, train_per_class=40) >= floor

@@ -59,7 +59,8 @@ def reference_view(pixels, finest):
     means = channels.mean(axis=1)
     return np.r_[
         np.log(contrast), pairs[:231], np.log(means[:20] + 1e-3), alignment, pairs[231:],
-        np.log(means[[22, 23, 25, 26]] + 1e-3), 4 * means[[21, 24]], np.log(mean + np.hypot(mean, contrast)),
+        np.log(means[[22, 23, 25, 26]] + 1e-3), 4 * means[[21, 24]],
+        np.log(mean + np.hypot(mean, contrast)),
     ]  # fmt: skip
 
 

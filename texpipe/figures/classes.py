@@ -17,7 +17,7 @@ _MOST_NUMBERED = 16
 def confusion(
     results: xr.Dataset, method: str | None = None, axes: Any = None, most: int | None = None
 ) -> Any:
-    """Each class's tests in percent; with `most`, only that many classes, those with most errors."""
+    """Each class's tests in percent; with `most`, only that many, those with most errors."""
     classes, counts = confusion_counts(one_method(results, method))
     shown = most_confused(counts, most or len(classes))
     rates = (100 * counts / np.maximum(counts.sum(axis=1, keepdims=True), 1))[np.ix_(shown, shown)]

@@ -35,7 +35,7 @@ def overlay(found: xr.Dataset, axes: Any = None) -> Any:
     names = [f"{literal(found['class_name'].values[i])}  {area[i]:.1%}" for i in shown]
     more = len(present) - len(shown)
     axes.legend(
-        [Patch(color=palette[i, :3], alpha=0.8) for i in shown],
+        [Patch(color=tuple(palette[i, :3]), alpha=0.8) for i in shown],
         names,
         title=f"Largest classes; {more} more" if more else "Share of the image",
         ncols=-(-max(len(shown), 1) // _LEGEND_ROWS),

@@ -72,7 +72,7 @@ def _show_progress(bar: UUID | None, percent: float, name: str) -> Any:
 
 
 def call(verb: Callable[..., T], outputs: list[str], /, **arguments: Any) -> T:
-    """Run a verb with a task for each stage. `outputs` are the arguments that say where to write."""
+    """Run a verb with a task for each stage. `outputs` name the arguments that it writes to."""
     # A form's field that was emptied arrives as "" or [].
     given = {k: v for k, v in arguments.items() if not (isinstance(v, str | list) and not v)}
     store = given.get("store") or os.environ.get("TEXPIPE_STORE")

@@ -139,7 +139,7 @@ def array_picture(array: Any, mask: Any, options: ImageOptions) -> Picture:
     if more:
         raise ValueError("it holds several images")
     if np.ma.is_masked(array):
-        page.mask = ~np.atleast_3d(np.ma.getmaskarray(array)).any(axis=2)
+        page.mask = np.asarray(~np.atleast_3d(np.ma.getmaskarray(array)).any(axis=2))
     if mask is not None:
         _restrict([page], np.asarray(mask) > 0)
     return plain(_with_pixels(page_picture(page, options)))

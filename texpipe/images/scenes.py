@@ -69,7 +69,7 @@ def open_scene(image: Any, options: ImageOptions, scratch: str) -> tuple[Scene, 
         location = _spool(pixels.data, f"{scratch}/pixels")
         scene = Scene(
             location,
-            ordered.shape[:2],
+            (ordered.shape[0], ordered.shape[1]),
             _scaled(options, data),
             tuple(range(len(axes))),
             _no_data(data),
@@ -119,7 +119,7 @@ def _zarr_scene(location: str, options: ImageOptions) -> tuple[Scene, dict[Any, 
     attributes = dict(node.attrs)
     if pyramids := attributes.get("ome", attributes).get("multiscales"):
         location = posixpath.join(location, pyramids[0]["datasets"][0]["path"])
-        names = [axis["name"] for axis in pyramids[0]["axes"]]
+        names: Any = [axis["name"] for axis in pyramids[0]["axes"]]
         data = xr.DataArray(da.from_zarr(_open_zarr(location)), dims=names)
     elif hasattr(node, "shape"):
         names = getattr(node.metadata, "dimension_names", None) or attributes.get(
@@ -127,7 +127,7 @@ def _zarr_scene(location: str, options: ImageOptions) -> tuple[Scene, dict[Any, 
         )
         data = xr.DataArray(da.from_zarr(node), dims=names, attrs=attributes)
     else:
-        how = {"consolidated": False, "mask_and_scale": False, "decode_coords": "all"}
+        how: Any = {"consolidated": False, "mask_and_scale": False, "decode_coords": "all"}
         data = _the_image(
             xr.open_zarr(location, storage_options=storage_options(location), **how), location
         )
@@ -188,7 +188,7 @@ def _spool(array: Any, location: str) -> str:
     import zarr
 
     chunks = (_SPOOL_CHUNK, _SPOOL_CHUNK, *array.shape[2:])
-    options = {"compressors": None, "storage_options": storage_options(location)}
+    options: Any = {"compressors": None, "storage_options": storage_options(location)}
     target = zarr.create_array(
         location, shape=array.shape, dtype=array.dtype, chunks=chunks, **options
     )

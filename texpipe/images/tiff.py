@@ -50,7 +50,7 @@ def _significant_bits(tiff: Any) -> int | None:
 
 
 def tiled_shape(stream: BinaryIO) -> tuple[int, int] | None:
-    """The height and width of a TIFF that `read_tiff_part` can read: one upright image in pieces."""
+    """The shape of a TIFF that `read_tiff_part` can read: one upright image in pieces."""
     if stream.read(2) not in (b"II", b"MM"):
         return None
     stream.seek(0)

@@ -39,7 +39,7 @@ def closest(products: np.ndarray, norms: np.ndarray, bounds: np.ndarray) -> np.n
             best, winner = np.inf, np.uint64(bounds[part])
             for j in range(np.uint64(bounds[part]), np.uint64(bounds[part + 1])):
                 score = norms[j] - 2 * products[q, j]
-                best, winner = min(best, score), j if score < best else winner
+                best, winner = min(best, score), np.uint64(j) if score < best else winner
             out[part, q] = winner
     return out
 

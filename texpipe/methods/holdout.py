@@ -73,7 +73,7 @@ def fit_weights(scores: np.ndarray, labels: np.ndarray) -> np.ndarray:
 
 
 def losses(scores: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """Each image's Brier score under the best temperature. One wild miss cannot dominate it."""
+    """Each image's Brier score under the best temperature; no miss can dominate it."""
     probabilities = np.exp(log_softmax(fit_weights(scores[None], labels)[0] * scores))
     probabilities[np.arange(len(labels)), labels] -= 1
     return (probabilities**2).sum(axis=1)

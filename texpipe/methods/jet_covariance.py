@@ -1,4 +1,4 @@
-"""Jet covariance: second-order statistics of rotation invariants, over shifted ladders of scales."""
+"""Jet covariance: second-order statistics of rotation invariants, over ladders of scales."""
 
 from collections.abc import Sequence
 from functools import lru_cache
@@ -56,8 +56,8 @@ class JetCovariance(Descriptor):
         voters: tuple[Features, ...] = (varied,)
         if self.grey_vote and self._chroma_planes(shape[-1]):
             voters += (_WithoutColour(**dict(varied)),)
-        choices = {"varied": [voters], "steady": [(steady,)], "auto": [voters, (steady,)]}
-        return list(choices[self.conditions])
+        choices = {"varied": voters, "steady": (steady,)}
+        return [choice for name, choice in choices.items() if self.conditions in ("auto", name)]
 
     def _chroma_planes(self, features: int) -> int:
         return next(p for p in count() if view_length(self.scales, p) >= features)

@@ -61,7 +61,7 @@ class JetMoments:
 
     @cached_property
     def _mix(self) -> np.ndarray:
-        """Grey, then orthonormal contrasts: for colour, red against green, and both against blue."""
+        """Grey, then orthonormal contrasts: in colour, red against green and both against blue."""
         groups = self.chroma_planes + 1
         members = np.arange(self.bands) * groups // self.bands == np.arange(groups)[:, None]
         order = np.arange(1, groups)[:, None]

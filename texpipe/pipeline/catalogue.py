@@ -41,7 +41,7 @@ class Catalogue:
         """Its creators, layout, protocol, size and published figures."""
         if name not in self.of_papers():
             raise TexpipeError(
-                f"{self.location} has no paper's data set {name}, only {some(self.of_papers(), 10)}."
+                f"{self.location} has no paper's set {name}, only {some(self.of_papers(), 10)}."
             )
         return self.entries[name]["about"]
 

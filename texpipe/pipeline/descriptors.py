@@ -24,7 +24,7 @@ def submit_descriptors(
     if splits:
         images = splits[0].images
         blocks = [
-            job.cluster.submit(title, _describe, descriptor, images, block)
+            job.cluster.submit(title, describe_block, descriptor, images, block)
             for block in range(len(images.blocks))
         ]
         vectors = job.cluster.submit(title, _assemble, images, blocks, len(splits))
@@ -33,7 +33,7 @@ def submit_descriptors(
     stage(title, partial(job.cluster.finish, title))
 
 
-def _describe(descriptor: Descriptor, images: ImageSet, block: int) -> Record:
+def describe_block(descriptor: Descriptor, images: ImageSet, block: int) -> Record:
     rows, store = images.blocks[block], images.store
     key = make_key(descriptor.early_identity(), images.bands, images.content_key(rows))
     if store.has("descriptors", key):

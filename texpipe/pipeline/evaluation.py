@@ -60,7 +60,7 @@ def _check_before_decoding(settings: Settings, listing: Listing) -> None:
 
 
 def _evaluate_method(job: Job, name: str, cells: list[Cell]) -> int:
-    """Compute what the store lacks, once however many cells ask for it; returns how much that was."""
+    """Compute what the store lacks, once however many cells ask for it; returns how much."""
     known = job.store.keys("outcomes")
     learners: list[tuple[Learner, Split]] = []
     by_features: dict[str, list[tuple[Recipe, Split]]] = {}

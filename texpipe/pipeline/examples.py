@@ -38,7 +38,7 @@ def most_missed(one_method: xr.Dataset) -> list[tuple[int, int]]:
 
 
 def choose_examples(plain: xr.Dataset) -> np.ndarray:
-    """One image of the first classes, then each method's worst with typical ones of both classes."""
+    """One image of the first classes, then each method's worst and typical ones beside them."""
     methods = [plain.isel(method=i) for i in np.argsort(-plain["accuracy"].mean("split").values)]
     labels, rates, _ = miss_rates(methods[0])
     order = np.lexsort((rates, labels))
@@ -58,7 +58,7 @@ def thumbnails(pictures: list[Picture]) -> np.ndarray:
     span = 1 if low == 0 and 0.25 < high <= 1 else (high - low) or 1
     levels = (np.rint((v - low) * (255 / span)).astype(np.uint8) for v in values)
     small = [Image.fromarray(v if bands == 3 else v[..., 0]).resize((SIDE, SIDE)) for v in levels]
-    return np.array([np.atleast_3d(image) for image in small])
+    return np.array([np.atleast_3d(np.asarray(image)) for image in small])
 
 
 def texton_maps(dictionary: Dictionary, textons: np.ndarray, pictures: list[Picture]) -> np.ndarray:

@@ -59,7 +59,7 @@ def _part(record: dict[str, Any]) -> Any:
 class Model:
     """What `texpipe.train` returns and `texpipe.load_model` opens. `about` has its provenance.
 
-    A recipe measures distances, for novelty. If the method gives none, a recipe of its own is added.
+    A recipe measures distances, for novelty. If the method gives none, jet covariance is added.
     """
 
     about: dict[str, Any]

@@ -53,7 +53,7 @@ class Labelled:
 
 
 def hand_over(model: Model, job: Job) -> Callable[[], Model]:
-    """A small way to name the model in tasks. Workers can see the store, if not the model's file."""
+    """A small way to name the model in tasks. Workers see the store, if not the model's file."""
     location = f"{job.scratch}/model.zarr"
     model.save(location)
     return partial(shared_model, location)

@@ -40,7 +40,7 @@ def build_results(settings: Settings, cells: list[Cell]) -> xr.Dataset:
         variables["inner_accuracy"] = np.array([_inner_accuracy(cells, name) for name in names])
     coordinates["split"] = np.arange(len(cells[0].splits))
     by_cell = {
-        name: _by_cell(name, *rest, settings.sweep)
+        name: _by_cell(settings.sweep, *rest)
         for name, rest in declared(variables, VARIABLES).items()
     }
     swept = {
@@ -64,11 +64,7 @@ def _inner_accuracy(cells: list[Cell], name: str) -> list[float]:
 
 
 def _by_cell(
-    name: str,
-    dimensions: tuple[str, ...],
-    values: np.ndarray,
-    attributes: Any,
-    sweep: dict[str, Any],
+    sweep: dict[str, Any], dimensions: tuple[str, ...], values: np.ndarray, attributes: Any
 ) -> xr.Variable:
     """Unfold the splits of all cells into one dimension for each swept setting, and `split`."""
     at = dimensions.index("split")

@@ -61,7 +61,7 @@ class Settings(Options):
         return getattr(self, _field(name))
 
     def build(self, method: str) -> Recipe | Learner:
-        """A method's name, such as `jet-covariance,dinov2+svm`, as the object that does the work."""
+        """A method's name, such as `jet-covariance,dinov2+svm`, as what does the work."""
         joined, plus, classifier = method.partition("+")
         names = list(dict.fromkeys(joined.split(",")))
         if unknown := [name for name in names if name not in METHODS]:

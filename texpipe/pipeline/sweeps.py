@@ -30,7 +30,7 @@ def flat_cells(values: xr.DataArray, names: list[str]) -> xr.Variable:
 
 
 def choices(results: xr.Dataset) -> dict[str, xr.Variable]:
-    """Indices along the tuned settings: each split's own choice, or else the best on test images."""
+    """Indices along the tuned settings: each split's own choice, or else the best on test."""
     names = tuned(results)
     scores = (
         results["inner_accuracy"]

@@ -20,7 +20,7 @@ _WINDOWS_AT_ONCE = 1024
 
 @dataclass(frozen=True)
 class Lattice:
-    """`cell` and `shape` are in pixels; `window` and `step` in cells. Steps divide half a window."""
+    """`cell` and `shape` are in pixels, the others in cells. `step` divides half a window."""
 
     shape: tuple[int, int]
     cell: int
@@ -94,7 +94,7 @@ def map_block(
     first = np.array([ys[0], xs[0]]) * cell
     stop = (np.array([ys[-1], xs[-1]]) + lattice.window) * cell
     origin = np.maximum(first - halo, 0)
-    picture = read(*map(slice, origin, stop + halo))
+    picture = read(*_region(origin, stop + halo))
     windows = _Windows(model, picture, lattice, origin, first, stop)
 
     grid = np.stack(np.meshgrid(ys, xs, indexing="ij"), axis=2)
@@ -111,7 +111,7 @@ def map_block(
     more = windows.classify(grid[(np.ptp(around, axis=0) > 0) & ~coarse])
     corners, logs = np.vstack([corners, more[0]]), np.vstack([logs, more[1]])
 
-    cells = fine.of_cells(picture, *map(slice, first - origin, stop - origin), cell, np.zeros(1))
+    cells = fine.of_cells(picture, *_region(first - origin, stop - origin), cell, np.zeros(1))
     label, confidence = label_cells(fine, cells, corners - first // cell, lattice.window, logs)
     own = np.s_[
         rows.start - ys[0] : rows.stop - ys[0], columns.start - xs[0] : columns.stop - xs[0]
@@ -121,6 +121,10 @@ def map_block(
         for s, o in zip((rows, columns), origin, strict=True)
     )
     return label[own], confidence[own], picture.crop(*spans)
+
+
+def _region(start: np.ndarray, stop: np.ndarray) -> tuple[slice, slice]:
+    return slice(start[0], stop[0]), slice(start[1], stop[1])
 
 
 def _neighbours(coarse: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -145,7 +149,7 @@ class _Windows:
         self.first, self.moments = first, shared_moments(model)
         self.side, self.step = lattice.window * lattice.cell, lattice.step * lattice.cell
         if self.moments:
-            region = map(slice, first - origin, stop - origin)
+            region = _region(first - origin, stop - origin)
             self.sums = self.moments.of_cells(picture, *region, self.step, np.zeros(1))
 
     def classify(self, corners: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -174,7 +178,7 @@ class _Windows:
 
     def _crop(self, corner: np.ndarray, halo: int) -> Picture:
         start = corner - self.origin
-        return self.picture.crop(*map(slice, np.maximum(start - halo, 0), start + self.side + halo))
+        return self.picture.crop(*_region(np.maximum(start - halo, 0), start + self.side + halo))
 
     def _from_sums(self, pixels: np.ndarray) -> np.ndarray:
         from texpipe.kernels.borders import window_sums

@@ -23,6 +23,8 @@ def verdict(results: xr.Dataset) -> list[str]:
         else "reaches"
     )
     lines = [f"{best} {leads} {mean:.2%}.", f"The 95% interval is {low:.1%} to {high:.1%}."]
+    if results.attrs["protocol"] == "holdout" and 1 < results.sizes["split"] < 5:
+        lines[1] += " So few splits leave it wide."
     for method, (behind, _, _, p) in statistics.comparisons(results).iterrows():
         lead = f"Its lead of {100 * behind:.2f} points over {method}"
         judged = "is real" if p < SIGNIFICANCE else "could be chance"
@@ -40,7 +42,7 @@ def _sweep_caveats(results: xr.Dataset, best: str) -> list[str]:
         )
     if "inner_accuracy" in results:
         lines.append(
-            "Each split chose its swept settings on its own training images, so the figures are unbiased."
+            "Each split chose its settings on its own training images, so the figures are unbiased."
         )
     elif tuned(results):
         cell = ", ".join(f"{name}={one[name].values}" for name in tuned(results))
