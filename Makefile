@@ -4,7 +4,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --e
 
 export TEXPIPE_STORE ?= $(CURDIR)/storage/store
 
-.PHONY: demo papers test test-slow test-deep lint accuracy-short accuracy bench pin
+.PHONY: demo papers test test-slow test-deep test-generic lint accuracy-short accuracy bench pin
 
 demo: .venv/base
 	$(BIN)/texpipe demo
@@ -14,10 +14,15 @@ papers: .venv/base
 	$(BIN)/python flows/papers.py storage/output/papers $(ONLY)
 
 test: .venv/dev
-	$(BIN)/pytest -q
+	$(BIN)/pytest -q --numprocesses auto --maxprocesses 4 --dist loadfile
 
 test-slow: .venv/dev
-	$(BIN)/pytest -q -m slow
+	$(BIN)/pytest -q -rs -m slow
+
+# The kernels assume no instruction set.
+test-generic: .venv/dev
+	NUMBA_CPU_NAME=generic $(BIN)/pytest -q --numprocesses 2 --dist loadfile \
+		$(addprefix tests/test_,$(addsuffix .py,jets textons nrs lstm covariance baselines maps))
 
 test-deep: .venv/dev .venv/deep
 	$(BIN)/pytest -q -m deep

@@ -1,7 +1,6 @@
-"""Small jobs beside importing the libraries that they load, and what a first run compiles."""
+"""Small jobs beside importing the libraries that they need, and what a first run compiles."""
 
 import itertools
-import re
 import subprocess
 import sys
 import tempfile
@@ -11,23 +10,20 @@ from pathlib import Path
 from benchmarks.inputs import write_set
 from benchmarks.measure import TEXPIPE, best_times, note
 
+# xarray loads dask.array, and numba loads scipy.linalg, on first use.
+TO_LABEL = (
+    "dask.array, fsspec, imagecodecs, numba, PIL.Image, pydantic, rich.progress, scipy.linalg, "
+    "typer, xarray, zarr"
+)
+TO_EVALUATE = f"{TO_LABEL}, distributed, scipy.optimize"
+
 
 def run(*command):
     return subprocess.run([*map(str, command)], check=True, capture_output=True, text=True)
 
 
-def libraries(arguments):
-    """Every other module than texpipe's own that a job loads."""
-    log = run(sys.executable, "-X", "importtime", "-m", "texpipe", *arguments).stderr
-    names = re.findall(r"^import time: .*\| +([\w.]+)$", log, re.M)
-    return [name for name in dict.fromkeys(names) if not name.startswith("texpipe")]
-
-
-def measure(name, arguments, folder):
-    # A module that was only tried is in the log too.
-    code = (
-        f"for name in {libraries(arguments())}:\n try: __import__(name)\n except ImportError: pass"
-    )
+def measure(name, arguments, libraries, folder):
+    code = f"import {libraries}"
     ours, imports = best_times(
         lambda: run(*TEXPIPE, *arguments()), partial(run, sys.executable, "-c", code), repeats=4
     )
@@ -52,10 +48,18 @@ def main():
             return lambda: [*arguments, "--store", tempfile.mkdtemp(dir=folder)]
 
         run(*TEXPIPE, *fresh("train", source, "--model", model)())
-        measure("evaluate 30 images", fresh("evaluate", source), folder)
+        measure(
+            "evaluate 30 images",
+            fresh("evaluate", source),
+            f"{TO_EVALUATE}, dask_ml.cluster",
+            folder,
+        )
         measure(
             "  jet-covariance alone",
             fresh("evaluate", source, "--method", "jet-covariance"),
+            TO_EVALUATE,
             folder,
         )
-        measure("label one image", fresh("predict", model, source.parent / "0-0.png"), folder)
+        measure(
+            "label one image", fresh("predict", model, source.parent / "0-0.png"), TO_LABEL, folder
+        )

@@ -11,7 +11,7 @@ from sklearn.svm import SVC
 import texpipe
 from tests.helpers import texture
 from texpipe import TexpipeError
-from texpipe.methods import by_distance, mr8, patch, picture
+from texpipe.methods import by_distance, mr8, patch, picture, textons
 from texpipe.methods.by_distance import SVM, NearestNeighbour
 from texpipe.methods.lbp import LBP
 from texpipe.methods.picture import Picture
@@ -30,7 +30,7 @@ def image(request, monkeypatch):
     if request.param == "in pieces":
         monkeypatch.setattr(picture, "STRIP_PIXELS", 900)
         monkeypatch.setattr(mr8, "_COLUMNS", 20)
-        monkeypatch.setattr(patch, "_PIXELS_AT_ONCE", 300)
+        monkeypatch.setattr(textons, "STRIP_RESPONSES", 5000)
     return Picture(PIXELS[..., None], 255)
 
 
@@ -45,12 +45,12 @@ def test_mr8_is_the_strongest_of_38_plain_convolutions(image):
     expected = weber(
         np.array([abs(g).max(axis=0) for g in groups[:6]] + [g[0] for g in groups[6:]])
     )
-    np.testing.assert_allclose(np.hstack(list(mr8.MR8().responses(image))), expected, atol=1e-4)
+    np.testing.assert_allclose(mr8.MR8().responses(image), expected, atol=1e-4)
 
 
 def test_a_patch_is_the_neighbouring_pixels(image):
     expected = weber(np.array([ndimage.correlate(GREY, one.reshape(5, 5)) for one in np.eye(25)]))
-    np.testing.assert_allclose(np.hstack(list(patch.Patch().responses(image))), expected, atol=1e-4)
+    np.testing.assert_allclose(patch.Patch().responses(image), expected, atol=1e-4)
 
 
 def test_lbp_counts_scikit_images_patterns(image):

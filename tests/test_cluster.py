@@ -6,11 +6,13 @@ import numpy as np
 import pytest
 
 import texpipe
-from tests.helpers import QUICK, QUICK_LSTM, ROOT, write_set
+from tests.helpers import QUICK, QUICK_LSTM, ROOT, texture, write_set
 from tests.servers import dask_scheduler, dask_worker, free_port, local_cluster, wait_for
 from texpipe import TexpipeError
+from texpipe.methods import idle, picture, textons
 from texpipe.pipeline.cluster import Cluster
 from texpipe.pipeline.stages import watching
+from texpipe.store.models import model_digest
 
 
 def test_an_absent_scheduler_is_named(source):
@@ -89,3 +91,29 @@ def test_training_stops_when_its_run_is_interrupted(source, store):
         )
     [checkpoint] = store.glob("cache/checkpoints/*.npz")
     assert len(np.load(checkpoint)["losses"]) < 50
+
+
+@pytest.mark.parametrize("method", ["jet-covariance", "jet-texton", "lbp", "lstm2d"])
+def test_idle_threads_share_one_image_or_one_split_and_change_nothing(
+    method, monkeypatch, tmp_path
+):
+    monkeypatch.setattr(textons, "STRIP_RESPONSES", 60_000)
+    monkeypatch.setattr(picture, "STRIP_PIXELS", 10_000)
+    pools, pool = [], idle.ThreadPoolExecutor
+    monkeypatch.setattr(
+        idle, "ThreadPoolExecutor", lambda threads: pools.append(threads) or pool(threads)
+    )
+    images = texpipe.Images([texture(i, 1 + i, (600, 40)) for i in range(2)], "ab")
+    digests = []
+    for workers in 1, 3:
+        assert not pools
+        model = texpipe.train(
+            images,
+            method,
+            settings=QUICK | QUICK_LSTM,
+            workers=workers,
+            store=tmp_path / str(workers),
+        )
+        digests.append(model_digest({}, model.arrays))
+    assert pools
+    assert digests[0] == digests[1]

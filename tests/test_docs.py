@@ -2,15 +2,21 @@ import re
 import shlex
 import sys
 
+import numpy as np
 import pytest
 import xarray as xr
 
-from tests.helpers import ROOT, write_set
+from tests.helpers import ROOT, save, texture, write_set
 from texpipe.cli import main
+from texpipe.methods.nrs import NRS
+from texpipe.methods.picture import Picture
+from texpipe.methods.recipes import Member, Recipe
 from texpipe.pipeline.settings import load_settings
 from texpipe.pipeline.variables import COORDINATES, VARIABLES
 
 PAGES = [ROOT / "README.md", ROOT / "storage/README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+EXAMPLES = "results", "recipes", "models", "reports"
 
 
 def blocks(page, language):
@@ -20,6 +26,8 @@ def blocks(page, language):
 def test_the_readmes_examples_run(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     write_set(tmp_path / "photos", count=12)
+    write_set(tmp_path / "new", count=2, seed=1)
+    save(tmp_path / "scan.tif", texture(0, 1, (90, 120)))
     lines = "".join(blocks("README.md", "sh")).splitlines()
     commands = [shlex.split(line, comments=True) for line in lines if line.startswith("texpipe ")]
     assert commands
@@ -29,9 +37,34 @@ def test_the_readmes_examples_run(tmp_path, monkeypatch, capsys):
             main()
         assert stop.value.code == 0
     names = {}
-    for code in blocks("README.md", "python") + blocks("docs/results.md", "python"):
+    for code in blocks("README.md", "python") + [
+        b for page in EXAMPLES for b in blocks(f"docs/{page}.md", "python")
+    ]:
         exec(code, names)
     assert names["results"].sizes["image"] == 36
+    results = names["results"]
+    assert names["recall"].mean("true_label").values == pytest.approx(
+        results["balanced_accuracy"].mean("split").values
+    )
+    assert names["lead"].mean() == pytest.approx(
+        -float(results["accuracy"].mean("split").diff("method")[0])
+    )
+    assert len(names["guesses"]) == results["is_test"][:, 0].sum()
+    assert names["over_time"].iloc[0].tolist() == pytest.approx(
+        [results.attrs["mean_accuracy"][m] for m in names["over_time"]]
+    )
+
+
+def test_the_method_that_the_docs_add_works():
+    [code] = blocks("docs/new-method.md", "python")[:1]
+    exec(code, names := {"__name__": "example"})
+    features = names["Slopes"](steps=2)
+    vectors = features.describe(
+        [Picture(texture(i, 1 + 2 * (i % 2))[..., None], 255) for i in range(8)], 1
+    )
+    recipe, labels = Recipe((Member.of(features, NRS()),)), np.arange(8) % 2
+    learned = recipe.fit([vectors[:4]], labels[:4], np.arange(4))
+    assert recipe.scores(learned, [vectors[4:]]).argmax(axis=1).tolist() == [0, 1, 0, 1]
 
 
 def test_the_demo_is_hard_enough_to_be_worth_a_look(tmp_path, monkeypatch):

@@ -6,8 +6,8 @@ from scipy import ndimage
 
 import texpipe
 from tests.helpers import texture
-from texpipe.methods import picture as picture_module
-from texpipe.methods.jets import JetFilters
+from texpipe.methods import textons
+from texpipe.methods.jet_texton import JetTexton
 from texpipe.methods.picture import Picture
 
 
@@ -34,7 +34,7 @@ def reference_jets(image, sigma=0.5, support=49):
 
 def jets_of(pixels, sigma=0.5, support=49, mask=None):
     picture = Picture(np.atleast_3d(pixels), 255, mask)
-    return np.hstack(list(JetFilters(sigma, support).strips(picture)))
+    return JetTexton(sigma=sigma, support=support).responses(picture)
 
 
 @given(
@@ -52,8 +52,8 @@ def test_jets_match_the_reference(shape, sigma, support, seed):
 def test_strips_agree_with_the_whole(monkeypatch):
     image = texture(0, shape=(230, 31))
     whole = jets_of(image)
-    monkeypatch.setattr(picture_module, "STRIP_PIXELS", 100)
-    assert len(list(Picture(image[..., None], 255).strips(24))) == 3
+    monkeypatch.setattr(textons, "STRIP_RESPONSES", 600)
+    assert len(list(Picture(image[..., None], 255).strips(24, 100))) == 3
     np.testing.assert_allclose(jets_of(image), whole, atol=2e-5)
 
 

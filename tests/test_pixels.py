@@ -313,7 +313,8 @@ def test_odd_images_give_every_method_a_defined_result():
     )
     assert ((results["predicted"] >= 0) == results["is_test"]).all()
     assert np.isfinite(results["training_loss"].sel({"method": "lstm2d"})).all()
-    assert np.isfinite(results["textons"].sel({"method": "jet-texton"})).all()
+    for name, shape in {"jet-texton": (8, 6), "mr8": (80, 8), "patch": (80, 25)}.items():
+        assert results["textons"].sel({"method": name}).count() == 3 * np.prod(shape)
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="the memory cap is Linux's")

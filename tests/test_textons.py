@@ -66,14 +66,14 @@ def test_ties_go_to_the_first_texton():
 def test_a_sample_has_distinct_pixels_and_grows_by_appending():
     picture, method = Picture(texture(0)[..., None], 255), JetTexton()
     everything = method.sampled_responses(picture, 10**6, seed=5)
-    assert sorted(map(tuple, everything.T)) == sorted(map(tuple, next(method.responses(picture)).T))
+    assert sorted(map(tuple, everything.T)) == sorted(map(tuple, method.responses(picture).T))
     np.testing.assert_array_equal(method.sampled_responses(picture, 40, seed=5), everything[:, :40])
 
 
 def test_the_start_is_about_as_good_as_scikit_learns_fit():
     from sklearn.cluster import KMeans
 
-    points = next(JetTexton().responses(Picture(texture(0, shape=(100, 100))[..., None], 255)))
+    points = JetTexton().responses(Picture(texture(0, shape=(100, 100))[..., None], 255))
     error = cdist(points.T, start_centres(points, 12, 0), "sqeuclidean").min(axis=1).sum()
     assert error < 1.03 * KMeans(12, random_state=0).fit(points.T).inertia_
 

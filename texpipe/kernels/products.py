@@ -14,13 +14,13 @@ from texpipe.kernels.lanes import WIDTH, fma, load, splat, total
 _HELD_ROWS = 16
 
 
-def padded(rows: np.ndarray) -> np.ndarray:
-    """The rows as float32, lengthened with zeros, and starting on a cache line."""
+def padded(rows: np.ndarray, places: np.ndarray | slice = slice(None)) -> np.ndarray:
+    """The rows as float32, lengthened with zeros, and starting on a cache line; at `places`."""
     count, length = len(rows), -(-rows.shape[1] // WIDTH) * WIDTH
     memory = np.zeros(count * length + WIDTH, np.float32)
     start = -memory.ctypes.data // memory.itemsize % WIDTH
     out = memory[start : start + count * length].reshape(count, length)
-    out[:, : rows.shape[1]] = rows
+    out[places, : rows.shape[1]] = rows
     return out
 
 

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 FOLDS = 5
-# A larger training set has fewer folds, and only some of each is scored.
+# A larger training set has fewer folds, and each uses only some of its images.
 FOLDS_OF_MANY, MANY = 3, 300
-MOST_SCORED = 1200
+MOST_KEPT, MOST_SCORED = 6000, 1200
+_LEAST_KEPT = 32
 # The weight of log-distances where nothing can be held out.
 DEFAULT_WEIGHT = 10.0
 # In Brier score: about one mistake fewer in a hundred.
@@ -33,16 +34,17 @@ def inner_folds(labels: np.ndarray, units: np.ndarray) -> list[Fold]:
         emptied = np.bincount(labels[~held], minlength=labels.max() + 1) == 0
         held &= ~np.isin(unit_of, unit_of[held & emptied[labels]])
         if held.any():
-            folds.append(Fold(np.flatnonzero(~held), _some_of_each(labels, held, count)))
+            kept = _some_of_each(labels, ~held, MOST_KEPT, _LEAST_KEPT)
+            folds.append(Fold(np.sort(kept), _some_of_each(labels, held, MOST_SCORED // count, 1)))
     return folds
 
 
-def _some_of_each(labels: np.ndarray, held: np.ndarray, folds: int) -> np.ndarray:
-    """Evenly through the classes, which keeps their proportions."""
-    rows = np.flatnonzero(held)
-    rows = rows[np.argsort(labels[rows], kind="stable")]
-    count = min(len(rows), max(MOST_SCORED // folds, labels.max() + 1))
-    return rows[np.arange(count) * len(rows) // count]
+def _some_of_each(labels: np.ndarray, among: np.ndarray, most: int, least: int) -> np.ndarray:
+    """About `most` rows, with the classes in proportion, but `least` of each that has so many."""
+    rows = np.flatnonzero(among)
+    rows, sizes = rows[np.argsort(labels[rows], kind="stable")], np.bincount(labels[rows])
+    ranks = np.arange(len(rows)) - (np.cumsum(sizes) - sizes)[labels[rows]]
+    return rows[ranks < np.maximum(np.rint(sizes * most / len(rows)), least)[labels[rows]]]
 
 
 def log_softmax(logits: np.ndarray) -> np.ndarray:

@@ -1,12 +1,11 @@
 """Jet textons (Roy et al. 2019)."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 from pydantic import Field
 
-from texpipe.methods.jets import COMPONENTS, JetFilters
-from texpipe.methods.picture import Picture
+from texpipe.methods.jets import COMPONENTS, jet_filters
 from texpipe.methods.textons import Dictionary
 
 
@@ -26,5 +25,10 @@ class JetTexton(Dictionary):
             -(x * x + y * y) / 2
         )
 
-    def responses(self, picture: Picture) -> Iterator[np.ndarray]:
-        return JetFilters(self.sigma, self.support).strips(picture)
+    @property
+    def halo(self) -> int:
+        filters = jet_filters(self.sigma, self.support)
+        return max(filters.radius, filters.reach)
+
+    def respond(self, grey: np.ndarray, rows: slice) -> np.ndarray:
+        return jet_filters(self.sigma, self.support).apply(grey, rows)

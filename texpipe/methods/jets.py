@@ -1,13 +1,10 @@
 """Jets: derivative-of-Gaussian responses up to second order (Roy et al. 2019, equations 1 to 5)."""
 
 import math
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache, cached_property
 
 import numpy as np
-
-from texpipe.methods.picture import Picture
 
 COMPONENTS = ("j", "jx", "jy", "jxx", "jxy", "jyy")
 WEBER_CONTRAST = 0.03
@@ -75,8 +72,5 @@ class JetFilters:
         jets.weber_jets(np.ascontiguousarray(grey), top, bottom, *filters, WEBER_CONTRAST, out)
         return out[:, :pixels]
 
-    def strips(self, picture: Picture) -> Iterator[np.ndarray]:
-        """The jets of the pixels that count, in reading order, as arrays shaped (6, pixels)."""
-        for grey, rows, mask in picture.standardised(halo=max(self.radius, self.reach)):
-            jets = self.apply(grey, rows)
-            yield jets if mask is None else jets[:, mask.ravel()]
+
+jet_filters = cache(JetFilters)

@@ -7,7 +7,8 @@ from pydantic import Field
 
 from texpipe.methods.base import Descriptor
 from texpipe.methods.histograms import Histogram
-from texpipe.methods.picture import Picture
+from texpipe.methods.idle import spread
+from texpipe.methods.picture import Picture, Strip
 
 # scikit-image wants whole numbers. This many levels a standard deviation merge no 8-bit values.
 _LEVELS = 4096
@@ -19,19 +20,15 @@ class LBP(Histogram, Descriptor):
     )
 
     def describe(self, pictures: Sequence[Picture], bands: int) -> np.ndarray:
-        return np.array(
-            [sum(self._counts(*strip) for strip in p.standardised(self.radii)) for p in pictures]
-        )
+        return np.array([sum(spread(self._counts, p.standardised(self.radii))) for p in pictures])
 
-    def _counts(self, grey: np.ndarray, rows: slice, mask: np.ndarray | None) -> np.ndarray:
+    def _counts(self, strip: Strip) -> np.ndarray:
         from skimage.feature import local_binary_pattern
 
-        levels, counts = np.rint(grey * _LEVELS).astype(np.int32), []
+        levels, counts = np.rint(strip.grey() * _LEVELS).astype(np.int32), []
         for radius in range(1, self.radii + 1):
-            codes = local_binary_pattern(levels, 8 * radius, radius, "uniform")[rows].astype(int)
+            codes = local_binary_pattern(levels, 8 * radius, radius, "uniform")[strip.rows]
             counts.append(
-                np.bincount(
-                    codes.ravel() if mask is None else codes[mask], minlength=8 * radius + 2
-                )
+                np.bincount(strip.counting(codes.astype(int).ravel()), minlength=8 * radius + 2)
             )
         return np.concatenate(counts)

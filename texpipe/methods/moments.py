@@ -3,9 +3,11 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import product
 
 import numpy as np
 
+from texpipe.methods.idle import spread
 from texpipe.methods.jets import half_taps
 from texpipe.methods.picture import LUMA, Picture
 
@@ -104,14 +106,15 @@ class JetMoments:
 
     def of_picture(self, picture: Picture, tile: int = TILE) -> np.ndarray:
         fill = None if picture.mask is None else picture.mean(self.bands)
-        parts = (
-            self.of_cells(picture, slice(top, top + tile), slice(left, left + tile), tile, fill)[
-                0, 0
-            ]
-            for top in range(0, picture.shape[0], tile)
-            for left in range(0, picture.shape[1], tile)
-        )
-        return sum(parts, np.zeros(1))
+
+        def of_tile(corner: tuple[int, ...]) -> np.ndarray:
+            top, left = corner
+            return self.of_cells(
+                picture, slice(top, top + tile), slice(left, left + tile), tile, fill
+            )[0, 0]
+
+        corners = list(product(*(range(0, side, tile) for side in picture.shape)))
+        return sum(spread(of_tile, corners), np.zeros(1))
 
     @cached_property
     def layout(self) -> "Layout":

@@ -1,13 +1,12 @@
 """VZ-MR8 (Varma and Zisserman 2005): the strongest response over orientation of edges and bars."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import cache, lru_cache
 
 import numpy as np
 from pydantic import Field
 
 from texpipe.methods.jets import weber
-from texpipe.methods.picture import Picture
 from texpipe.methods.textons import Dictionary
 
 RADIUS = 24
@@ -62,10 +61,12 @@ class MR8(Dictionary):
     def basis(self) -> np.ndarray:
         return np.array([group[0] / np.abs(group[0]).max() for group in filter_bank()])
 
-    def responses(self, picture: Picture) -> Iterator[np.ndarray]:
-        for grey, rows, mask in picture.standardised(RADIUS):
-            padded = np.pad(grey, RADIUS, "symmetric")[rows.start : rows.stop + 2 * RADIUS]
-            starts = range(0, grey.shape[1], _COLUMNS)
-            parts = [_strongest(padded[:, left : left + _COLUMNS + 2 * RADIUS]) for left in starts]
-            found = weber(np.concatenate(parts, axis=2).reshape(len(_COMPONENTS), -1))
-            yield found if mask is None else found[:, mask.ravel()]
+    @property
+    def halo(self) -> int:
+        return RADIUS
+
+    def respond(self, grey: np.ndarray, rows: slice) -> np.ndarray:
+        padded = np.pad(grey, RADIUS, "symmetric")[rows.start : rows.stop + 2 * RADIUS]
+        starts = range(0, grey.shape[1], _COLUMNS)
+        parts = [_strongest(padded[:, left : left + _COLUMNS + 2 * RADIUS]) for left in starts]
+        return weber(np.concatenate(parts, axis=2).reshape(len(_COMPONENTS), -1))

@@ -33,7 +33,7 @@ class NRS(Classifier):
         classes = np.split(np.argsort(labels, kind="stable"), np.cumsum(np.bincount(labels))[:-1])
         by_class = [list(self._cells(vectors, rows)) for rows in classes]
         cells = [rows for own in by_class for rows in own]
-        ordered = padded(vectors[np.concatenate(cells)])
+        ordered = padded(vectors, np.argsort(np.concatenate(cells)))
         centres = padded(np.array([vectors[rows].mean(axis=0) for rows in cells]))
         return {
             "vectors": ordered,

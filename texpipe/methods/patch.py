@@ -1,15 +1,12 @@
 """VZ-Patch (Varma and Zisserman 2009): the raw pixels around each pixel, in place of filters."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 from pydantic import Field
 
 from texpipe.methods.jets import weber
-from texpipe.methods.picture import Picture
 from texpipe.methods.textons import Dictionary
-
-_PIXELS_AT_ONCE = 1 << 16
 
 
 class Patch(Dictionary):
@@ -27,11 +24,11 @@ class Patch(Dictionary):
     def basis(self) -> np.ndarray:
         return np.eye(self._side**2).reshape(-1, self._side, self._side)
 
-    def responses(self, picture: Picture) -> Iterator[np.ndarray]:
-        for grey, rows, mask in picture.standardised(self.radius):
-            padded = np.pad(grey, self.radius, "symmetric")
-            shifts = np.lib.stride_tricks.sliding_window_view(padded, grey.shape)[:, :, rows]
-            step = _PIXELS_AT_ONCE // grey.shape[1] + 1
-            for top in range(0, shifts.shape[2], step):
-                found = weber(shifts[:, :, top : top + step].reshape(self._side**2, -1))
-                yield found if mask is None else found[:, mask[top : top + step].ravel()]
+    @property
+    def halo(self) -> int:
+        return self.radius
+
+    def respond(self, grey: np.ndarray, rows: slice) -> np.ndarray:
+        padded = np.pad(grey, self.radius, "symmetric")
+        shifts = np.lib.stride_tricks.sliding_window_view(padded, grey.shape)[:, :, rows]
+        return weber(shifts.reshape(self._side**2, -1))

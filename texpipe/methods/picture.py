@@ -1,10 +1,12 @@
 """The one form in which methods see an image."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 from xxhash import xxh3_128
+
+from texpipe.methods.idle import spread
 
 LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 STRIP_PIXELS = 1 << 20
@@ -73,45 +75,71 @@ class Picture:
             sums += strip.values(bands).sum(axis=(0, 1), dtype=np.float64, where=inside)
         return sums / self.inside
 
-    def strips(self, halo: int = 0) -> Iterator[tuple["Picture", slice]]:
+    def strips(self, halo: int = 0, pixels: int = 0) -> Iterator[tuple["Picture", slice]]:
         """Runs of rows of bounded size, each with `halo` rows around it and its own rows in it."""
         height, width = self.shape
-        step = max(STRIP_PIXELS // width, 4 * halo, 1)
+        step = max((pixels or STRIP_PIXELS) // width, 4 * halo, 1)
         for top in range(0, height, step):
             first, bottom = max(top - halo, 0), min(top + step, height)
             yield self.crop(slice(first, bottom + halo)), slice(top - first, bottom - first)
 
-    def standardised(self, halo: int) -> Iterator[tuple[np.ndarray, slice, np.ndarray | None]]:
-        """Grey strips of mean 0 and deviation 1 overall, with their own rows and those rows' mask.
-
-        Pixels outside the mask are set to the mean, so that their values influence nothing.
-        """
-
-        def greys() -> Iterator[tuple[np.ndarray, slice, np.ndarray | None]]:
-            return ((strip.grey(), rows, strip.mask) for strip, rows in self.strips(halo))
-
+    def standardised(self, halo: int, pixels: int = 0) -> list["Strip"]:
+        """Strips whose grey has mean 0 and deviation 1 over the whole picture."""
+        parts = list(self.strips(halo, pixels))
         # A large picture is converted twice rather than held.
-        held = list(greys()) if self.shape[0] * self.shape[1] <= STRIP_PIXELS else None
-        mean, deviation = _moments(
-            grey[rows].ravel() if mask is None else grey[rows][mask[rows]]
-            for grey, rows, mask in held or greys()
+        held = self.grey() if len(parts) == 1 else None
+
+        def moments(part: tuple[Picture, slice]) -> tuple[int, float, float]:
+            own = part[0].crop(part[1])
+            grey = own.grey() if held is None else held
+            return _moments(grey.ravel() if own.mask is None else grey[own.mask])
+
+        counts, means, variances = np.array(spread(moments, parts)).T
+        shares, first = counts / counts.sum(), means[counts.argmax()]
+        mean = first + shares @ (means - first)
+        deviation = np.sqrt(shares @ (variances + (means - mean) ** 2))
+        return [Strip(*part, mean, deviation or 1, held) for part in parts]
+
+
+@dataclass(frozen=True)
+class Strip:
+    """Some `rows` of a picture that also holds their halo."""
+
+    picture: Picture
+    rows: slice
+    mean: float
+    deviation: float
+    converted: np.ndarray | None
+
+    @property
+    def own(self) -> Picture:
+        return self.picture.crop(self.rows)
+
+    def grey(self) -> np.ndarray:
+        """Pixels outside the mask are set to the mean, so that their values influence nothing."""
+        grey = (self.picture.grey() if self.converted is None else self.converted) - np.float32(
+            self.mean
         )
-        for grey, rows, mask in held or greys():
-            grey -= np.float32(mean)
-            grey /= np.float32(deviation or 1)
-            if mask is not None:
-                grey[~mask] = 0
-            yield grey, rows, None if mask is None else mask[rows]
+        grey /= np.float32(self.deviation)
+        if self.picture.mask is not None:
+            grey[~self.picture.mask] = 0
+        return grey
+
+    def counting(self, values: np.ndarray) -> np.ndarray:
+        """Of values with the rows' pixels along their last axis, those that count."""
+        mask = self.picture.mask
+        return values if mask is None else values[..., mask[self.rows].ravel()]
 
 
-def _moments(pieces: Iterable[np.ndarray]) -> tuple[float, float]:
-    """The mean and standard deviation of values that come in pieces."""
-    count, total, squares, origin = 0, 0.0, 0.0, 0.0
-    for values in pieces:
-        if values.size:
-            # Measuring from one of the values keeps a flat image's deviation exactly zero.
-            origin = origin if count else float(values[0])
-            offsets = np.subtract(values, origin, dtype=np.float64)
-            count, total = count + values.size, total + float(offsets.sum())
-            squares += float(np.einsum("i,i", offsets, offsets))
-    return origin + total / count, max(squares / count - (total / count) ** 2, 0) ** 0.5
+def _moments(values: np.ndarray) -> tuple[int, float, float]:
+    """Their number, mean and variance."""
+    if not values.size:
+        return 0, 0, 0
+    # Measuring from one of the values keeps a flat image's variance exactly zero.
+    offsets = np.subtract(values, values[0], dtype=np.float64)
+    mean = float(offsets.sum()) / values.size
+    return (
+        values.size,
+        float(values[0]) + mean,
+        max(np.einsum("i,i", offsets, offsets) / values.size - mean**2, 0),
+    )

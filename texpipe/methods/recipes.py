@@ -16,6 +16,7 @@ from texpipe.methods.holdout import (
     inner_folds,
     losses,
 )
+from texpipe.methods.idle import spread
 
 
 @dataclass(frozen=True)
@@ -66,11 +67,11 @@ class Member:
         """The first variant, unless another does clearly better; and its held-out scores."""
 
         def held_out(variant: int) -> np.ndarray:
-            fits = (self.fit(vectors[fold.kept], labels[fold.kept], variant) for fold in folds)
-            pairs = zip(fits, folds, strict=True)
-            return np.vstack(
-                [self.scores(learned, vectors[fold.scored]) for learned, fold in pairs]
-            )
+            def of_fold(fold: Fold) -> np.ndarray:
+                learned = self.fit(vectors[fold.kept], labels[fold.kept], variant)
+                return self.scores(learned, vectors[fold.scored])
+
+            return np.vstack(spread(of_fold, folds))
 
         truth = np.concatenate([labels[fold.scored] for fold in folds])
         best, scores = 0, held_out(0)

@@ -3,6 +3,7 @@
 import math
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import accumulate
 from typing import Literal
 
 import numpy as np
@@ -10,7 +11,8 @@ from pydantic import Field, PositiveInt
 
 from texpipe.methods.base import Arrays
 from texpipe.methods.histograms import Histogram
-from texpipe.methods.picture import Picture
+from texpipe.methods.idle import spread
+from texpipe.methods.picture import Picture, Strip
 
 # Sorting pixels into cells pays once they meet about this many textons, over all dictionaries.
 PRUNE_FROM_TEXTONS = 400
@@ -18,10 +20,11 @@ PRUNE_FROM_TEXTONS = 400
 PRUNE_UP_TO_FILTERS = 12
 # The more pixels are sorted together, the smaller the cells and the fewer textons each meets.
 GROUP_PIXELS = 600_000
+STRIP_RESPONSES = 4_000_000
 
 
 class Dictionary(Histogram):
-    """A filter bank in front of per-class K-means. A subclass supplies `responses`."""
+    """A filter bank in front of per-class K-means. A subclass supplies the filters."""
 
     k: int = Field(12, ge=1, le=1000, description="Textons a class")
     sample: PositiveInt | Literal["all"] = Field(
@@ -38,33 +41,57 @@ class Dictionary(Histogram):
     def basis(self) -> np.ndarray:
         """A small picture for each filter, from which pictures of the textons are mixed."""
 
+    @property
     @abstractmethod
-    def responses(self, picture: Picture) -> Iterator[np.ndarray]:
-        """float32 responses of the pixels that count, in pieces shaped (filters, pixels)."""
+    def halo(self) -> int:
+        """How far the filters reach, in pixels."""
+
+    @abstractmethod
+    def respond(self, grey: np.ndarray, rows: slice) -> np.ndarray:
+        """float32 responses to some rows, shaped (filters, pixels). Borders are mirrored."""
+
+    def _strips(self, picture: Picture) -> list[Strip]:
+        return picture.standardised(self.halo, STRIP_RESPONSES // len(self.components))
+
+    def _responses(self, strip: Strip) -> np.ndarray:
+        return strip.counting(self.respond(strip.grey(), strip.rows))
+
+    def responses(self, picture: Picture) -> np.ndarray:
+        """Those of the pixels that count, in reading order, all at once."""
+        return np.hstack([self._responses(strip) for strip in self._strips(picture)])
 
     def sampled_responses(self, picture: Picture, count: int, seed: int) -> np.ndarray:
         """Up to `count` distinct, evenly spread pixels. A smaller count gives a prefix."""
-        total = picture.inside
+        strips = self._strips(picture)
+        *starts, total = accumulate((strip.own.inside for strip in strips), initial=0)
         stride = round(total * (math.sqrt(5) - 1) / 2)
         while math.gcd(stride, total) != 1:
             stride += 1
         wanted = (seed % total + stride * np.arange(min(count, total))) % total
         sample = np.empty((len(self.components), len(wanted)), np.float32)
-        first = 0
-        for piece in self.responses(picture):
+
+        def take(number: int) -> None:
+            piece, first = self._responses(strips[number]), starts[number]
             here = (wanted >= first) & (wanted < first + piece.shape[1])
             sample[:, here] = piece[:, wanted[here] - first]
-            first += piece.shape[1]
+
+        spread(take, range(len(strips)))
         return sample
 
     def counts(self, pictures: Sequence[Picture], dictionaries: np.ndarray) -> np.ndarray:
         """Pixels nearest to each texton, shaped (dictionaries, pictures, textons)."""
-        pieces = (
-            (owner, piece)
-            for owner, picture in enumerate(pictures)
-            for piece in self.responses(picture)
-        )
-        return count_nearest(pieces, len(pictures), dictionaries)
+        small, large = [], []
+        for owner, strips in enumerate(map(self._strips, pictures)):
+            (small if len(strips) == 1 else large).extend((owner, strip) for strip in strips)
+
+        def alone(part: tuple[int, Strip]) -> np.ndarray:
+            return count_nearest([(0, self._responses(part[1]))], 1, dictionaries)[:, 0]
+
+        pieces = ((owner, self._responses(strip)) for owner, strip in small)
+        counts = count_nearest(pieces, len(pictures), dictionaries)
+        for (owner, _), found in zip(large, spread(alone, large), strict=True):
+            counts[:, owner] += found
+        return counts
 
     def describe_queries(self, kept: Arrays, pictures: Sequence[Picture], bands: int) -> np.ndarray:
         if kept["textons"].shape[1:] != (len(self.components),) or not kept["textons"].size:

@@ -49,8 +49,11 @@ def apply_map(learned: Arrays, vectors: np.ndarray, exactly: bool = True) -> np.
     """`exactly` gives a vector the same answer in any batch; otherwise BLAS is a little faster."""
     from texpipe.kernels.products import cross_products, padded
 
-    centred = padded((vectors - learned["centre"]).reshape(-1, vectors.shape[-1]))
-    matrix = learned["matrix"]
-    mapped = cross_products(centred, matrix) if exactly else centred @ matrix.T
+    rows, matrix = vectors.reshape(-1, vectors.shape[-1]), learned["matrix"]
+    mapped = np.empty((len(rows), len(matrix)), np.float32)
+    for start in range(0, len(rows), _ROWS_AT_ONCE):
+        part = slice(start, start + _ROWS_AT_ONCE)
+        centred = padded(rows[part] - learned["centre"])
+        mapped[part] = cross_products(centred, matrix) if exactly else centred @ matrix.T
     mapped[:, -1] = _LIFT
     return mapped.reshape(*vectors.shape[:-1], -1)

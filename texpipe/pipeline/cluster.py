@@ -16,6 +16,7 @@ from threadpoolctl import threadpool_limits
 
 from texpipe.errors import TexpipeError
 from texpipe.locations import refuse_credentials
+from texpipe.methods.idle import allowance
 from texpipe.pipeline.preflight import check_cluster, code_digest, problem_here
 from texpipe.pipeline.stages import Report
 
@@ -37,10 +38,19 @@ def _patience() -> float:
 
 
 def _checked(digest: str, function: Callable[..., Any], *args: Any) -> Any:
-    """Workers may join after the preflight."""
+    from distributed import get_worker
+
+    # Workers may join after the preflight.
     if problem := problem_here(digest, {}):
         raise TexpipeError(f"A worker {problem}.")
-    return function(*args)
+    state = get_worker().state
+    token = allowance.set(
+        lambda: 1 if state.ready else -(-state.nthreads // max(len(state.executing), 1))
+    )
+    try:
+        return function(*args)
+    finally:
+        allowance.reset(token)
 
 
 class Cluster(ExitStack):

@@ -66,7 +66,7 @@ def texton_maps(dictionary: Dictionary, textons: np.ndarray, pictures: list[Pict
     maps = []
     for picture in pictures[:TEXTON_MAPS]:
         side = picture.shape[0]
-        points = np.hstack(list(dictionary.responses(Picture(picture.pixels, picture.white))))
+        points = dictionary.responses(picture)
         at = np.arange(SIDE) * side // SIDE
         points = points[:, (at[:, None] * side + at).ravel()]
         scores = (textons**2).sum(axis=1) - 2 * points.T @ textons.T

@@ -1,4 +1,4 @@
-"""Evaluating an end-to-end learner: one task a split, which resumes from its checkpoint."""
+"""Evaluating an end-to-end learner: one training task a split, which resumes from its checkpoint."""
 
 import time
 from collections.abc import Callable
@@ -14,13 +14,22 @@ from texpipe.pipeline.splits import Split
 from texpipe.pipeline.stages import stage
 from texpipe.store.records import make_key
 
+# An image costs about the same to test up to some size, since its patches are counted.
+_LEAST_PIXELS, _PIXELS_A_TASK = 1 << 14, 1 << 20
+
 
 def evaluate_learners(job: Job, work: list[tuple[Learner, Split]], name: str) -> None:
     training, testing = f"{name}: train", f"{name}: classify"
     for learner, split in work:
         fitted = submit_training(job, learner, split, training)
-        progress = job.cluster.progress_callback(testing)
-        job.cluster.submit(testing, _test, learner, split, fitted, progress, priority=1)
+        submit = partial(job.cluster.submit, testing, priority=1)
+        # Rows that lie together are read together.
+        rows = np.concatenate(split.images.blocks)
+        rows = rows[np.isin(rows, split.test)]
+        areas = np.cumsum(split.images.table["inside"][rows].clip(_LEAST_PIXELS))
+        parts = np.split(rows, np.flatnonzero(np.diff(areas // _PIXELS_A_TASK)) + 1)
+        tested = [submit(_test, learner, split, part, fitted) for part in parts]
+        submit(_commit, learner, split, fitted, tested)
     for title in (training, testing):
         stage(title, partial(job.cluster.finish, title))
 
@@ -57,22 +66,26 @@ def _train(
 
 
 def _test(
-    learner: Learner, split: Split, fitted: tuple[Arrays, float], progress: Callable[[float], None]
-) -> None:
-    began, (learned, training_seconds), images = time.perf_counter(), fitted, split.images
-    predicted, patches_right = np.full(len(images), -1), np.zeros(len(images))
-    tested = np.zeros(len(images), bool)
-    tested[split.test] = True
-    for done, block in enumerate(images.blocks, 1):
-        rows = block[tested[block]]
-        patches = learner.probabilities(learned, images.read(rows))
-        for row, probabilities in zip(rows, patches, strict=True):
-            predicted[row] = probabilities.mean(axis=0).argmax()
-            patches_right[row] = np.mean(probabilities.argmax(axis=1) == images.labels[row])
-        progress(done / len(images.blocks))
-    kept = {
-        "patch_accuracy": np.array(patches_right[split.test].mean()),
-        "training_loss": learned["training_loss"],
+    learner: Learner, split: Split, rows: np.ndarray, fitted: tuple[Arrays, float]
+) -> tuple[dict[int, tuple[int, float]], float]:
+    """For each row, its class and the share of its patches that were right; and the seconds."""
+    began, images = time.perf_counter(), split.images
+    patches = zip(rows.tolist(), learner.probabilities(fitted[0], images.read(rows)), strict=True)
+    found = {
+        row: (each.mean(axis=0).argmax(), np.mean(each.argmax(axis=1) == images.labels[row]))
+        for row, each in patches
     }
-    seconds = {"train": training_seconds, "classify": time.perf_counter() - began}
-    commit_outcome(learner, split, predicted[split.test], kept, seconds)
+    return found, time.perf_counter() - began
+
+
+def _commit(
+    learner: Learner,
+    split: Split,
+    fitted: tuple[Arrays, float],
+    parts: list[tuple[dict[int, tuple[int, float]], float]],
+) -> None:
+    found = {row: answer for answers, _ in parts for row, answer in answers.items()}
+    predicted, right = map(np.array, zip(*(found[row] for row in split.test.tolist()), strict=True))
+    kept = {"patch_accuracy": np.array(right.mean()), "training_loss": fitted[0]["training_loss"]}
+    seconds = {"train": fitted[1], "classify": sum(spent for _, spent in parts)}
+    commit_outcome(learner, split, predicted, kept, seconds)

@@ -54,7 +54,7 @@ def _responses(
     chunk = np.full((len(rows), *shape), np.nan, np.float32)
     for target, picture in zip(chunk, images.read(rows), strict=True):
         inside = np.ones(picture.shape, bool) if picture.mask is None else picture.mask
-        values = np.concatenate(list(dictionary.responses(picture)), axis=1)
+        values = dictionary.responses(picture)
         target[:, : inside.shape[0], : inside.shape[1]][:, inside] = values
     return chunk
 

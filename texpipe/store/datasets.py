@@ -76,7 +76,7 @@ def check_own_file(location: str) -> None:
     files, path = filesystem(location)
     if files.exists(path) and (
         files.isdir(path)
-        or (files.size(path) and SIGNATURE.encode() not in files.cat_file(path, 0, 1024))
+        or (files.size(path) and SIGNATURE.encode() not in files.cat_file(path, start=0, end=1024))
     ):
         raise TexpipeError(
             f"{location} exists and texpipe did not make it, so it is not replaced. "

@@ -1,6 +1,7 @@
 """The 2D LSTM as a method."""
 
 from collections.abc import Iterator, Sequence
+from typing import ClassVar
 
 import numpy as np
 
@@ -17,6 +18,8 @@ _TEST_BATCH = 32
 
 
 class LSTM2D(LSTMSettings, Learner):
+    version: ClassVar[int] = 2
+
     def fit(self, training: Training) -> Arrays:
         return Trainer(training, self).fit()
 

@@ -8,11 +8,14 @@ import numpy as np
 
 from texpipe.errors import TexpipeError
 from texpipe.methods.base import Arrays, Training
+from texpipe.methods.idle import spread
 from texpipe.methods.lstm.feed import ROUNDS, Feed
 from texpipe.methods.lstm.network import Network
 from texpipe.methods.lstm.sampling import Grid, Pool, band_moments
 from texpipe.methods.lstm.settings import LSTMSettings
 
+# A batch is always summed in this many parts, which idle threads may take.
+_SHARES = 4
 _WARM_UP = 0.03
 _SECOND_MOMENTUM = 0.99
 _WHITENING_FLOOR = 0.01
@@ -35,6 +38,7 @@ class Trainer:
         # The logits sum over the whole grid, so the output layer's steps are scaled down to suit.
         self.output_scale = settings.window / math.sqrt(area)
         self.weights, self.gradient = self.network.zeros(), self.network.zeros()
+        self.shares = [self.gradient, *(self.network.zeros() for _ in range(_SHARES - 1))]
         self.state = training.checkpoint or self._initial_state()
 
     def _initial_state(self) -> Arrays:
@@ -101,11 +105,25 @@ class Trainer:
         """One update; returns the batch's mean cross-entropy before it."""
         weights = self._condition(self.state["parameters"], self.weights)
         limit, loss = self.settings.error_limit or math.inf, 0.0
-        self.gradient[:] = 0
-        for run, windows, grid in runs:
-            learning = self.targets[labels[run]], self.gradient, limit
+
+        def learn(work: tuple[np.ndarray, tuple[np.ndarray, np.ndarray, Grid]]) -> float:
+            gradient, (truth, windows, grid) = work
+            learning = self.targets[truth], gradient, limit
             logs = self.network.log_probabilities(weights, windows, grid, *learning)
-            loss -= logs[np.arange(len(logs)), labels[run]].sum()
+            return -logs[np.arange(len(logs)), truth].sum()
+
+        parts = (
+            (labels[run][start : start + size], windows[start : start + size], grid)
+            for run, windows, grid in runs
+            for size in [-(-len(windows) // _SHARES)]
+            for start in range(0, len(windows), size)
+        )
+        for gradient in self.shares:
+            gradient[:] = 0
+        while work := list(zip(self.shares, parts, strict=False)):
+            loss += sum(spread(learn, work))
+        for gradient in self.shares[1:]:
+            self.gradient += gradient
         with np.errstate(all="ignore"):
             self._update(number, self._condition(self.gradient, self.gradient) / len(labels))
         return loss / len(labels)
