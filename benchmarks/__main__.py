@@ -9,6 +9,7 @@ for name in sys.argv[1:] or (
     "ingest",
     "job",
     "scale",
+    "cores",
     "models",
     "startup",
     "matrix",

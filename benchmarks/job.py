@@ -1,4 +1,4 @@
-"""The main command beside the assembled script, and the same job from Python and as a flow."""
+"""The main command beside the assembled script."""
 
 import sys
 import tempfile
@@ -9,7 +9,18 @@ import xarray as xr
 from benchmarks.measure import TEXPIPE, THREADS, compare, data_folder, note, run_command
 
 
-def main():
+def curet():
+    if not (source := data_folder("curet-grey")).exists():
+        return note("CUReT-47", f"absent: there is no {source}")
+    with tempfile.TemporaryDirectory() as store:
+        options = "--method jet-texton --splits 6 --train-per-class 46 --set jet-texton.k=19"
+        ours = run_command(*TEXPIPE, "evaluate", source, *options.split(), "--store", store)
+    peer = run_command(sys.executable, "-m", "benchmarks.peers", source, 6, 46, THREADS, 19)
+    compare(f"CUReT-47, 6 splits, {THREADS} threads", ours.seconds, peer.seconds, "s", 2)
+    note("  peak memory", f"{ours.peak_bytes / 1e9:.2f} GB, peer {peer.peak_bytes / 1e9:.2f} GB")
+
+
+def kth_tips():
     source = data_folder("kth-tips-grey")
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
@@ -24,7 +35,7 @@ def main():
         accuracy = float(xr.open_zarr(folder / "out.zarr")["accuracy"].mean())
         size = sum(file.stat().st_size for file in (folder / "store").rglob("*"))
         again = min(evaluate("store", 50).seconds for _ in range(3))
-        peer = run_command(sys.executable, "-m", "benchmarks.peers", source, 50, 40, THREADS)
+        peer = run_command(sys.executable, "-m", "benchmarks.peers", source, 50, 40, THREADS, 12)
 
         compare(f"KTH-TIPS, 50 splits, {THREADS} threads", ours.seconds, peer.seconds, "s", 2)
         note("  accuracy", f"{accuracy:.2%}, peer {float(peer.output):.2%}")
@@ -33,7 +44,7 @@ def main():
         note("  store", f"{size / 1e6:.0f} MB")
         note("  unchanged rerun", f"{again:.2f} s, {again / ours.seconds:.1%} (target 15%)")
 
-        for verb in "texpipe.evaluate", "texpipe.flows.evaluate":
-            arguments = f"'jet-texton', splits=50, train_per_class=40, store='{folder / verb}'"
-            code = f"import texpipe; {verb}({str(source)!r}, {arguments})"
-            note(f"  through {verb}", f"{run_command(sys.executable, '-c', code).seconds:.1f} s")
+
+def main():
+    kth_tips()
+    curet()

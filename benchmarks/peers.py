@@ -63,7 +63,7 @@ def numpy_residuals(classes, queries):
     return np.sqrt(np.maximum(np.stack(residuals, axis=1), 0))
 
 
-def whole_job(folder, splits, per_class, threads):
+def whole_job(folder, splits, per_class, threads, textons):
     """Jets are computed once and held in memory, and the splits run on threads."""
     from sklearn.cluster import KMeans
 
@@ -83,7 +83,7 @@ def whole_job(folder, splits, per_class, threads):
             each = SAMPLE // per_class
             sample = np.concatenate([jets[i][rng.integers(len(jets[i]), size=each)] for i in rows])
             centres.append(
-                KMeans(TEXTONS, n_init=1, random_state=seed).fit(sample).cluster_centers_
+                KMeans(textons, n_init=1, random_state=seed).fit(sample).cluster_centers_
             )
         counts = faiss_counts(jets, np.concatenate(centres))
         vectors = np.sqrt(counts / counts.sum(axis=1, keepdims=True))

@@ -89,7 +89,11 @@ def papers(
                     **arguments, settings=chosen, out=f"{out}/{name}/{title}.zarr", **job
                 )
                 measured.setdefault(name, {})[title] = results
-            flows.report(list(measured[name].values()), f"{out}/{name}/report.html", store)
+            flows.report(
+                [r.attrs["location"] for r in measured[name].values()],
+                f"{out}/{name}/report.html",
+                store,
+            )
         # One broken data set must not cost the others their results.
         except texpipe.TexpipeError as error:
             remarks.append(f"{name} failed: {error}")

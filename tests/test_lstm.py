@@ -254,8 +254,8 @@ def test_both_methods_share_one_dataset_and_its_splits(source, tmp_path):
     assert both["training_loss"].sizes == {"method": 2, "split": 2, "progress": 50}
     part = both.sel({"method": ["lstm2d"]}).drop_vars("textons").sel(stage=alone["stage"])
     # The thumbnails are of every method's mistakes.
-        pictures = ["example", "thumbnail_y", "mapped"]
-        assert_same_answers(*(one.drop_dims(pictures, errors="ignore") for one in (part, alone)))
+    pictures = ["example", "thumbnail_y", "mapped"]
+    assert_same_answers(*(one.drop_dims(pictures, errors="ignore") for one in (part, alone)))
 
 
 def test_a_fixed_split_is_repeated_with_other_seeds(tmp_path):

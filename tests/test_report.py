@@ -47,7 +47,7 @@ def texts_of_figures(page):
 
 @pytest.mark.filterwarnings("error")
 def test_the_report_has_every_part_and_names_stay_text(rich, tmp_path):
-    texpipe.report(rich, tmp_path / "r.html", store=rich.attrs["store"])
+    texpipe.report(rich, tmp_path / "r.html")
     page = (tmp_path / "r.html").read_text()
     first, *others = re.findall(r"<h2>(.*?)</h2>", page)
     best = max(rich.attrs["mean_accuracy"], key=rich.attrs["mean_accuracy"].get)

@@ -14,6 +14,8 @@ from texpipe.images.tree import ARCHIVE_SUFFIXES, Tree, archive_tree, folder_tre
 from texpipe.locations import absolute, filesystem, read_bytes
 
 Source = str | Images
+# Every result records these names, and a set may have a side file for each image.
+_MOST_PASSED_OVER = 1000
 
 
 def as_source(source: Any) -> Source:
@@ -46,7 +48,9 @@ def list_source(source: Source, options: ImageOptions, scratch: str) -> Listing:
     classes = len({entry.label for entry in listing.entries})
     if classes > MAX_CLASSES:
         raise TexpipeError(f"{name} has {classes:,} classes; the limit is {MAX_CLASSES:,}.")
-    listing.passed_over = sorted(map(printable, listing.passed_over))
+    names = sorted(map(printable, listing.passed_over))
+    more = len(names) - _MOST_PASSED_OVER
+    listing.passed_over = names[:_MOST_PASSED_OVER] + [f"({more:,} more)"] * (more > 0)
     return listing
 
 
@@ -86,12 +90,13 @@ def _list_archive(tree: Tree, options: ImageOptions) -> Listing:
 def _manifest_inside(tree: Tree, required: tuple[str, ...]) -> Listing | None:
     """A manifest inside an archive cannot be named from outside, so it is looked for."""
     tables = [path for path in tree.files if path.lower().endswith((".csv", ".tsv"))]
-    # Other tables may be in any encoding; a manifest's header is ASCII.
-    texts = (read_bytes(tree.files[path]).decode("utf-8-sig", "replace") for path in tables)
+    # Other tables may be in any encoding, but a manifest's header is ASCII.
+    texts = (read_bytes(tree.files[path]).decode("ascii", "ignore") for path in tables)
     found = [
-        p
-        for p, text in zip(tables, texts, strict=True)
-        if manifest.has_header(text.replace("\0", "").replace("\ufffd", ""), required)
+        path
+        for path, text in zip(tables, texts, strict=True)
+        # A manifest in UTF-16 must be noticed, so that it is refused and its groups are not lost.
+        if manifest.has_header(text.replace("\0", ""), required)
     ]
     if not found:
         return None

@@ -44,9 +44,15 @@ def _checked(digest: str, function: Callable[..., Any], *args: Any) -> Any:
     if problem := problem_here(digest, {}):
         raise TexpipeError(f"A worker {problem}.")
     state = get_worker().state
-    token = allowance.set(
-        lambda: 1 if state.ready else -(-state.nthreads // max(len(state.executing), 1))
-    )
+
+    def share() -> int:
+        return 1 if state.ready else -(-state.nthreads // max(len(state.executing), 1))
+
+    return _allowing(share, function, *args)
+
+
+def _allowing(threads: Callable[[], int], function: Callable[..., Any], *args: Any) -> Any:
+    token = allowance.set(threads)
     try:
         return function(*args)
     finally:
@@ -155,6 +161,12 @@ class Cluster(ExitStack):
         self._running[future.key] = future
         future.add_done_callback(lambda done: self._finished.put((stage, done)))
         return future
+
+    def run_here(self, function: Callable[..., Any], *args: Any) -> Any:
+        """Run a task without starting the local cluster, on the threads that it would have."""
+        from dask.system import CPU_COUNT
+
+        return _allowing(lambda: self._workers or CPU_COUNT, function, *args)
 
     def progress_callback(self, stage: str) -> Callable[[float], None]:
         """For a long task to say what share of it is done."""

@@ -7,7 +7,7 @@ import numpy as np
 import xarray as xr
 
 from texpipe.errors import TexpipeError
-from texpipe.locations import Location, absolute
+from texpipe.locations import Location, absolute, is_url
 from texpipe.pipeline.examples import miss_rates
 from texpipe.pipeline.sweeps import headline
 from texpipe.store.datasets import open_dataset, read_root
@@ -55,12 +55,18 @@ def find_results(store: Store, given: xr.Dataset | Location) -> xr.Dataset:
 
 
 def histories(store: Store, results: list[xr.Dataset]) -> dict[str, xr.Dataset]:
-    """For each name among the results, those runs and the store's latest others."""
-    stored, found = finished_runs(store), {}
+    """For each name among the results, those runs and the latest others.
+
+    Those are in `store`, or in a result's own if that is local: it must not send us to any server.
+    """
+    own = {run.attrs["store"] for run in results if not is_url(run.attrs["store"])}
+    stores = {store, *map(Store, own)}
+    stored = {run["run"]: (run["name"], place) for place in stores for run in finished_runs(place)}
+    found = {}
     for name in {run.attrs["name"] for run in results}:
         runs = {run.attrs["run"]: run for run in results if run.attrs["name"] == name}
-        others = [run["run"] for run in stored if run["name"] == name and run["run"] not in runs]
-        runs |= {run: open_run(store, run) for run in others[-MOST_RUNS_REPORTED:]}
+        others = sorted(run for run in stored.keys() - runs.keys() if stored[run][0] == name)
+        runs |= {run: open_run(stored[run][1], run) for run in others[-MOST_RUNS_REPORTED:]}
         found[name] = history_of([runs[run] for run in sorted(runs)], name)
     return found
 

@@ -77,7 +77,7 @@ def run_prediction(
         step, done = FILES_A_COMMIT if only_new else len(entries), []
         for part in (entries[start : start + step] for start in range(0, len(entries), step)):
             if alone:
-                found = [_label(get_model, part, options)]
+                found = [job.cluster.run_here(_label, get_model, part, options)]
             else:
                 submit = partial(job.cluster.submit, "label", _label, get_model)
                 futures = [submit(batch, options) for batch in batches(job, part)]
