@@ -12,7 +12,7 @@ import faiss
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-SIGMA, SUPPORT, TEXTONS, SAMPLE, MULTIPLIER = 0.5, 49, 12, 20_000, 0.0025
+SIGMA, SUPPORT, SAMPLE, MULTIPLIER = 0.5, 49, 20_000, 0.0025
 
 
 def _filters():

@@ -82,6 +82,6 @@ def losses(scores: np.ndarray, labels: np.ndarray) -> np.ndarray:
 
 
 def clearly_less(ours: np.ndarray, theirs: np.ndarray) -> bool:
-    """Whether paired losses are lower by more than their standard error, and by enough to matter."""
+    """Whether paired losses are lower by more than their error, and by enough to matter."""
     gains = theirs - ours
     return bool(gains.mean() > max(gains.std() / np.sqrt(len(gains)), _WORTHWHILE_GAIN))

@@ -1,4 +1,4 @@
-"""Evaluating an end-to-end learner: one training task a split, which resumes from its checkpoint."""
+"""Evaluating an end-to-end learner: a training task a split, which resumes from a checkpoint."""
 
 import time
 from collections.abc import Callable
