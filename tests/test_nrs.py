@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -69,14 +70,15 @@ def nearest_residual(members, query, count):
     )
 
 
-def test_the_shortlist_is_solved_in_full_and_the_rest_by_their_nearest_member():
+@pytest.mark.parametrize("shortlist", [1, 2])
+def test_the_shortlist_is_solved_in_full_and_the_rest_by_their_nearest_member(shortlist):
     vectors, labels = clusters([3, 20, 9, 1, 40])
     queries = clusters([19], seed=1)[0]
-    found = residuals(NRS(neighbours=8, shortlist=2), vectors, labels, queries)
+    found = residuals(NRS(neighbours=8, shortlist=shortlist), vectors, labels, queries)
     classes = [vectors[labels == c] for c in range(5)]
     for query, row in zip(queries, found, strict=True):
         listed = np.argsort([np.linalg.norm(members - query, axis=1).min() for members in classes])[
-            :2
+            :shortlist
         ]
         expected = [
             nearest_residual(m, query, 8 if c in listed else 1) for c, m in enumerate(classes)

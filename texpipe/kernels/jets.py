@@ -78,8 +78,9 @@ def filter_down(
     taps: np.ndarray,
     radius: int,
     columns: np.ndarray,
+    at: int,
 ) -> None:
-    """Filter down the rows around `row_start[middle]`, into one row of `columns` for each order."""
+    """Filter down the rows around `row_start[middle]`, into three rows of `columns` from `at`."""
     first, second, stride = taps.shape[1], 2 * taps.shape[1], columns.shape[1]
     for x in range(start, stop, WIDTH):
         centre = load(rows, row_start[np.uint64(middle)] + x)
@@ -91,9 +92,14 @@ def filter_down(
             slope = fma(after - before, repeat(taps, first + k), slope)
             # Differences from the centre make a flat region exactly zero.
             bend = fma(after + before - (centre + centre), repeat(taps, second + k), bend)
-        store(columns, x, smooth)
-        store(columns, stride + x, slope)
-        store(columns, 2 * stride + x, bend)
+        store(columns, at + x, smooth)
+        store(columns, at + stride + x, slope)
+        store(columns, at + 2 * stride + x, bend)
+
+
+@helper
+def _beside(at: int, pixels: int, odd: int) -> int:
+    return at + (pixels & 1) * odd + (pixels >> 1) if odd else at + pixels
 
 
 @helper
@@ -106,21 +112,21 @@ def filter_across(columns: np.ndarray, at: int, odd: int, taps: np.ndarray, radi
     first, second, stride = taps.shape[1], 2 * taps.shape[1], columns.shape[1]
     centre = load(columns, at)
     j, jx, jxx, jxy = centre * repeat(taps, 0), splat(0), splat(0), splat(0)
+    # Two loops, because the sums of all six would not fit in sixteen registers.
+    for k in range(1, radius + 1):
+        before, after = load(columns, _beside(at, -k, odd)), load(columns, _beside(at, k, odd))
+        j = fma(after + before, repeat(taps, k), j)
+        jx = fma(after - before, repeat(taps, first + k), jx)
+        jxx = fma(after + before - (centre + centre), repeat(taps, second + k), jxx)
     jy = load(columns, stride + at) * repeat(taps, 0)
     jyy = load(columns, 2 * stride + at) * repeat(taps, 0)
     for k in range(1, radius + 1):
-        left = at + (k & 1) * odd + (-k >> 1) if odd else at - k
-        right = at + (k & 1) * odd + (k >> 1) if odd else at + k
-        bell, slope = repeat(taps, k), repeat(taps, first + k)
+        left, right = stride + _beside(at, -k, odd), stride + _beside(at, k, odd)
         before, after = load(columns, left), load(columns, right)
-        j = fma(after + before, bell, j)
-        jx = fma(after - before, slope, jx)
-        jxx = fma(after + before - (centre + centre), repeat(taps, second + k), jxx)
-        before, after = load(columns, stride + left), load(columns, stride + right)
-        jy = fma(after + before, bell, jy)
-        jxy = fma(after - before, slope, jxy)
-        both = load(columns, 2 * stride + left) + load(columns, 2 * stride + right)
-        jyy = fma(both, bell, jyy)
+        jy = fma(after + before, repeat(taps, k), jy)
+        jxy = fma(after - before, repeat(taps, first + k), jxy)
+        both = load(columns, stride + left) + load(columns, stride + right)
+        jyy = fma(both, repeat(taps, k), jyy)
     return j, jx, jy, jxx, jxy, jyy
 
 
@@ -170,7 +176,7 @@ def weber_jets(
         for k in range(ring_rows):
             row_start[k] = (y - radius + k) % ring_rows * stride
 
-        filter_down(ring, row_start, radius, 0, width + 2 * radius, taps, radius, columns)
+        filter_down(ring, row_start, radius, 0, width + 2 * radius, taps, radius, columns, 0)
         for x in range(0, width, WIDTH):
             j, jx, jy, jxx, jxy, jyy = filter_across(columns, x + radius, 0, taps, radius)
             j = (j - load(means, x)) * scale

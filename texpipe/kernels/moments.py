@@ -131,7 +131,7 @@ def cell_moments(
     channels, step = paired + DIRECTIONS * scales, _BAND_ROWS * span + WIDTH
     size = 1 + channels + paired * (paired + 1) // 2
     out = np.zeros((-(-rows // cell), -(-across // cell), size))
-    columns = np.zeros((3, 2 * odd), np.float32)
+    columns = np.zeros((3 * _BAND_ROWS, 2 * odd), np.float32)
     band, counted = np.zeros((channels, step), np.float32), np.zeros(step, np.float32)
     centred = np.zeros((channels, _BAND_ROWS * _whole_lanes(min(cell, across)) + WIDTH), np.float32)
     products = np.empty((paired, paired), np.float32)
@@ -146,16 +146,17 @@ def cell_moments(
             source, filters, radius = planes[plane], taps[scale], radii[scale]
             start, stop = margin - (radius + 1) // 2, margin + across + radius // 2
             start -= start % WIDTH
+            # The band's rows take turns on a few columns, whose pixels then stay in the cache.
+            for half in (0, odd):
+                for x in range(half + start, half + stop, 2 * WIDTH):
+                    end = min(x + 2 * WIDTH, half + stop)
+                    for row in range(height):
+                        middle, at = 2 * (first + row + margin), row * 6 * odd
+                        filter_down(source, row_start, middle, x, end, filters, radius, columns, at)
             for row in range(height):
-                middle = 2 * (first + row + margin)
-                for half in (0, odd):
-                    filter_down(
-                        source, row_start, middle, half + start, half + stop, filters, radius,
-                        columns,
-                    )  # fmt: skip
                 for x in range(0, across, WIDTH):
                     jet, at = (
-                        filter_across(columns, margin + x, odd, filters, radius),
+                        filter_across(columns, row * 6 * odd + margin + x, odd, filters, radius),
                         row * span + x,
                     )
                     if not plane:

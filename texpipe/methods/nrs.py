@@ -102,16 +102,20 @@ class NRS(Classifier):
             return near, scores
 
         squared, solved = np.empty(cells.shape), np.ones(cells.shape, bool)
-        if self.shortlist and self.shortlist < len(cells):
-            near, scores = (found.reshape(cells.shape) for found in search(solved, 1))
-            solved = scores <= np.partition(scores, self.shortlist - 1, axis=0)[self.shortlist - 1]
+        shortlist = min(self.shortlist or len(cells), len(cells))
+        # Among many classes it is quicker to find the best ones first, and search those again.
+        twice = len(cells) > 3 * shortlist and len(queries) > 2
+        lists, scores = search(solved, 1 if twice else most)
+        if shortlist < len(cells):
+            near, scores = (found[:, 0].reshape(cells.shape) for found in (lists, scores))
+            solved = scores <= np.partition(scores, shortlist - 1, axis=0)[shortlist - 1]
             # The other classes are represented by their nearest member alone.
             own, member = _squared_norms(queries), norms[near].astype(np.float64)
             product = (member - scores) / 2
             weight = product / (member + self.tau**2 * (scores + own).clip(0) + 1e-300)
             squared = (own - weight * (2 * product - weight * member)).clip(0)
         asker = np.nonzero(solved)[1].copy()
-        near = search(solved, most)[0]
+        near = search(solved, most)[0] if twice else lists[solved.ravel()]
         squared[solved] = local_residuals(vectors, queries, asker, near, self.tau**2)
         return squared.T
 
