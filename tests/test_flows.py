@@ -157,9 +157,10 @@ def test_train_predict_and_map_as_flows_and_the_labelling_workflow(api, source, 
 
 
 @pytest.mark.slow
-def test_the_papers_workflow_says_what_is_absent_and_resumes(api, tmp_path):
+def test_the_papers_workflow_says_what_is_absent_and_resumes(api, tmp_path, monkeypatch):
     from texpipe.pipeline.settings import read_mapping
 
+    monkeypatch.setenv("TEXPIPE_DATA", str(tmp_path / "absent"))
     entries = read_mapping(str(ROOT / "storage" / "catalogue.yaml"))
     for seed, name in enumerate(["kth-tips", "curet", "kth-tips-colour"]):
         write_set(tmp_path / name, EASY, count=10, seed=seed)
