@@ -80,7 +80,8 @@ class Dictionary(Histogram):
 
     def counts(self, pictures: Sequence[Picture], dictionaries: np.ndarray) -> np.ndarray:
         """Pixels nearest to each texton, shaped (dictionaries, pictures, textons)."""
-        small, large = [], []
+        small: list[tuple[int, Strip]] = []
+        large: list[tuple[int, Strip]] = []
         for owner, strips in enumerate(map(self._strips, pictures)):
             (small if len(strips) == 1 else large).extend((owner, strip) for strip in strips)
 
