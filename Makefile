@@ -17,7 +17,7 @@ test: .venv/dev
 	$(BIN)/pytest -q --numprocesses auto --maxprocesses 4 --dist loadfile
 
 test-slow: .venv/dev
-	$(BIN)/pytest -q -rs -m slow
+	$(BIN)/pytest -q -rs -m slow --numprocesses 2 --dist loadfile
 
 # The kernels assume no instruction set.
 test-generic: .venv/dev

@@ -38,4 +38,6 @@ def test_an_installed_texpipe_runs_the_demo_from_another_folder(tmp_path, kind):
     where = run(python, "-c", "import texpipe; print(texpipe.__file__)", cwd=tmp_path)
     assert Path(where.strip()).is_relative_to(tmp_path)
     assert "Most confused" in run(tmp_path / "env/bin/texpipe", "demo", cwd=tmp_path)
+    run(tmp_path / "env/bin/texpipe", "report", "texpipe:demo", cwd=tmp_path)
+    assert "95% interval" in (tmp_path / "report.html").read_text()
     shutil.rmtree(tmp_path / "env")
