@@ -92,6 +92,8 @@ FORMS = {
     "opaque alpha": (pillow(with_alpha(COLOUR, np.ones_like(GREY)), "PNG"), COLOUR, 255),
     "tiled bigtiff": (tiff(COLOUR, tile=(16, 16), bigtiff=True, compression="lzw"), COLOUR, 255),
     "planar tiff": (tiff(COLOUR.transpose(2, 0, 1), photometric="rgb"), COLOUR, 255),
+    "one row": (tiff(COLOUR[:1]), COLOUR[:1], 255),
+    "one column": (pillow(GREY[:, :1], "TIFF"), GREY[:, :1], 255),
     "white is zero": (tiff(255 - GREY, photometric="miniswhite"), GREY, 255),
     "cmyk": (tiff(CMYK, photometric="separated"), COLOUR, 255),
     "16-bit grey png": (pillow(DEEP[..., 0], "PNG"), DEEP[..., 0], 65535),

@@ -6,7 +6,9 @@ from typing import Any, BinaryIO
 
 import numpy as np
 import tifffile
+import zarr
 from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
+from zarr.storage import WrapperStore
 
 from texpipe.images.raster import Page, check_size, page_of, upright
 
@@ -27,10 +29,7 @@ def read_tiff(stream: BinaryIO) -> list[Page]:
             _page(pixels, series.keyframe, _significant_bits(tiff))
             for series in full
             if not series.keyframe.is_mask
-            for pixels in _planes(
-                series.asarray(maxworkers=1).reshape(series.get_shape(False)),
-                series.get_axes(False),
-            )
+            for pixels in _planes(series.asarray(maxworkers=1).reshape(series.shape), series.axes)
         ]
         for series in full:
             if series.keyframe.is_mask:
@@ -64,14 +63,21 @@ def tiled_shape(stream: BinaryIO) -> tuple[int, int] | None:
         return (tags.imagelength, tags.imagewidth) if in_pieces and simple and not others else None
 
 
-def read_tiff_part(stream: BinaryIO, rows: slice, columns: slice) -> Page:
-    import zarr
+class _WholeTiles(WrapperStore[Any]):
+    """zarr may ask for some bytes of a chunk, which tifffile refuses; it also takes them all."""
 
+    async def get(self, key: str, prototype: Any, byte_range: Any = None) -> Any:
+        return await super().get(key, prototype)
+
+
+def read_tiff_part(stream: BinaryIO, rows: slice, columns: slice) -> Page:
     with tifffile.TiffFile(stream) as tiff:
         [series] = _full_size(tiff)
         index = tuple({"Y": rows, "X": columns}.get(axis, slice(None)) for axis in series.axes)
         with series.aszarr(level=0, maxworkers=1) as store:
-            [pixels] = _planes(np.asarray(zarr.open_array(store, mode="r")[index]), series.axes)
+            [pixels] = _planes(
+                np.asarray(zarr.open_array(_WholeTiles(store), mode="r")[index]), series.axes
+            )
         return _page(pixels, series.keyframe, _significant_bits(tiff))
 
 

@@ -158,7 +158,9 @@ def weber_jets(
     sums, running = np.zeros(width), np.zeros(width + 2 * reach + 1)
     means = np.zeros(width + WIDTH, np.float32)
     for y in range(top - reach, top + reach):
-        sums += image[reflect(y, height)]
+        source = image[reflect(y, height)]
+        for x in range(width):
+            sums[x] += source[x]
 
     for incoming in range(top - radius, bottom + radius):
         source, target = image[reflect(incoming, height)], ring[incoming % ring_rows]

@@ -12,7 +12,7 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 WIDTH = 16
 
@@ -42,17 +42,23 @@ def _as_vector(context: Any, builder: Any, value: Any, given: Any, lanes: Lanes)
     return builder.shuffle_vector(first, empty, _BITS(None))
 
 
+def _as_vectors(context: Any, builder: Any, signature: Any, values: Any) -> list[Any]:
+    pairs = zip(values, signature.args, strict=True)
+    return [_as_vector(context, builder, *pair, signature.return_type) for pair in pairs]
+
+
+def _first_lanes(*operands: Any) -> Lanes | None:
+    return next((operand for operand in operands if isinstance(operand, Lanes)), None)
+
+
 def _lanewise(emit: Callable[..., Any], *operands: Any) -> Any:
     """The signature and code of an intrinsic that applies `emit` to its operands as vectors."""
-    lanes = next((operand for operand in operands if isinstance(operand, Lanes)), None)
-    if lanes is None:
-        return None
 
     def codegen(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        pairs = zip(values, signature.args, strict=True)
-        return emit(builder, *(_as_vector(context, builder, *pair, lanes) for pair in pairs))
+        return emit(builder, *_as_vectors(context, builder, signature, values))
 
-    return lanes(*operands), codegen
+    lanes = _first_lanes(*operands)
+    return None if lanes is None else (lanes(*operands), codegen)
 
 
 def _llvm(name: str) -> Callable[..., Any]:
@@ -69,15 +75,17 @@ def _llvm(name: str) -> Callable[..., Any]:
 
 
 def _overload_operator(python_operator: Any, instruction: str) -> None:
-    @intrinsic
-    def apply(_: Any, a: Any, b: Any) -> Any:
-        return _lanewise(lambda builder, x, y: getattr(builder, instruction)(x, y), a, b)
+    """Emitted in place: `overload` would compile a function for each pair of types."""
 
-    @overload(python_operator, jit_options={"forceinline": True})
-    def select(a, b):  # type: ignore[no-untyped-def]  # numba wants the lambda's exact signature
-        if isinstance(a, Lanes) or isinstance(b, Lanes):
-            return lambda a, b: apply(a, b)
-        return None
+    @type_callable(python_operator)
+    def result_type(_: Any) -> Any:
+        return lambda a, b: _first_lanes(a, b)
+
+    @lower_builtin(python_operator, Lanes, Lanes)
+    @lower_builtin(python_operator, Lanes, types.Number)
+    @lower_builtin(python_operator, types.Number, Lanes)
+    def codegen(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return getattr(builder, instruction)(*_as_vectors(context, builder, signature, values))
 
 
 _overload_operator(operator.add, "fadd")

@@ -13,7 +13,7 @@ import numpy as np
 from texpipe.kernels.jets import filter_across, filter_down, reflect
 from texpipe.kernels.jit import helper, kernel
 from texpipe.kernels.lanes import WIDTH, if_less, load, magnitude, repeat, splat, sqrt, store, total
-from texpipe.kernels.products import own_products
+from texpipe.kernels.products import own_products, whole_lanes
 
 INVARIANTS, CHROMA, DIRECTIONS = 5, 3, 4
 _BAND_ROWS = 4
@@ -21,11 +21,6 @@ _TINY = 1e-36
 
 
 @helper
-def _whole_lanes(count: int) -> int:
-    return -(-count // WIDTH) * WIDTH
-
-
-@kernel
 def _planes(pixels: np.ndarray, mix: np.ndarray, left: int, odd: int) -> np.ndarray:
     """Rows from column `left` on, mirrored at the borders: even pixels, then odd ones.
 
@@ -35,12 +30,12 @@ def _planes(pixels: np.ndarray, mix: np.ndarray, left: int, odd: int) -> np.ndar
     planes = np.empty((len(mix), height, 2 * odd), np.float32)
     source = np.empty(2 * odd, np.uint64)
     for x in range(2 * odd):
-        source[x] = reflect(left + 2 * (x % odd) + x // odd, width) * bands
-    values, flat = np.empty(2 * odd, np.float32), pixels.reshape(height, -1)
+        source[x] = reflect(left + 2 * (x % odd) + x // odd, width)
+    values = np.empty(2 * odd, np.float32)
     for y in range(height):
         for band in range(bands):
             for x in range(2 * odd):
-                values[x] = flat[y, source[x] + np.uint64(band)]
+                values[x] = pixels[y, source[x], band]
             for x in range(0, 2 * odd, WIDTH):
                 value = load(values, x)
                 for plane in range(len(mix)):
@@ -119,9 +114,9 @@ def cell_moments(
     filter of radius `radii` for each grey scale, and then a fine and a coarse one for chroma.
     """
     rows, across = weights.shape
-    scales, margin = len(taps) - 2, (radii.max() + 1) // 2
-    span = _whole_lanes(across)
-    odd = _whole_lanes(span + 2 * margin)
+    scales, margin = len(taps) - 2, taps.shape[2] // 2
+    span = whole_lanes(across)
+    odd = whole_lanes(span + 2 * margin)
     planes = _planes(pixels, mix, left - 2 * margin, odd)
     row_start = np.empty(2 * rows + 4 * margin, np.int64)
     for y in range(len(row_start)):
@@ -133,7 +128,7 @@ def cell_moments(
     out = np.zeros((-(-rows // cell), -(-across // cell), size))
     columns = np.zeros((3 * _BAND_ROWS, 2 * odd), np.float32)
     band, counted = np.zeros((channels, step), np.float32), np.zeros(step, np.float32)
-    centred = np.zeros((channels, _BAND_ROWS * _whole_lanes(min(cell, across)) + WIDTH), np.float32)
+    centred = np.zeros((channels, _BAND_ROWS * whole_lanes(min(cell, across)) + WIDTH), np.float32)
     products = np.empty((paired, paired), np.float32)
     origins, sums = np.empty(channels), np.empty(channels)
 

@@ -23,6 +23,7 @@ from texpipe.kernels.lanes import (
     sqrt,
     store,
 )
+from texpipe.kernels.products import whole_lanes
 
 Axes = tuple[int, ...]
 
@@ -94,7 +95,9 @@ def nearest(points: np.ndarray, rows: np.ndarray, axes: Axes) -> np.ndarray:
     labels = np.empty(size, np.int32)
     winners = np.empty(_TILE, np.float32)
     tile = np.zeros((len(axes), _TILE), np.float32)
-    everyone = np.arange(len(rows) + 3).astype(np.uint32)
+    everyone = np.empty(len(rows) + 3, np.uint32)
+    for c in range(len(rows)):
+        everyone[c] = c
     for start in range(0, size, _TILE):
         filled = min(_TILE, size - start)
         for d in range(len(axes)):
@@ -119,11 +122,15 @@ def count_plain(
             counts[s, np.uint64(owner[i]), np.uint64(labels[i])] += 1
 
 
-@kernel
+@helper
 def _grow_tree(points: np.ndarray, depth: int, axes: Axes) -> tuple[np.ndarray, np.ndarray]:
     """A k-d tree in heap order that halves a sample at the mean of its widest axis."""
-    sample = np.ascontiguousarray(points[:, ::_SAMPLE_STEP].T)
-    node_of = np.ones(len(sample), np.uint32)
+    sample = np.empty((-(-points.shape[1] // _SAMPLE_STEP), len(axes)), np.float32)
+    node_of = np.empty(len(sample), np.uint32)
+    for i in range(len(sample)):
+        node_of[i] = 1
+        for d in range(len(axes)):
+            sample[i, d] = points[d, i * _SAMPLE_STEP]
     axis, threshold = np.zeros(1 << depth, np.uint32), np.zeros(1 << depth, np.float32)
     moments = np.zeros((1 << depth, 2 * len(axes) + 1), np.float32)
     for level in range(depth):
@@ -146,13 +153,14 @@ def _grow_tree(points: np.ndarray, depth: int, axes: Axes) -> tuple[np.ndarray, 
     return axis, threshold
 
 
-@kernel
+@helper
 def _sort_into_cells(points: np.ndarray, owner: np.ndarray, axes: Axes) -> Any:
     """Records (point, owner) in order of their cell, and where each cell ends."""
     size = points.shape[1]
     depth = int(np.log2(max(size / _CELL_POINTS, 1)) + 0.5)
     axis, threshold = _grow_tree(points, depth, axes)
-    cell_of = np.ones(size, np.uint32)
+    cell_of = np.empty(size, np.uint32)
+    cell_of[:] = 1
     for start in range(0, size, _TILE):
         for _ in range(depth):
             for i in range(np.uint64(start), np.uint64(min(start + _TILE, size))):
@@ -161,7 +169,8 @@ def _sort_into_cells(points: np.ndarray, owner: np.ndarray, axes: Axes) -> Any:
     ends = np.zeros((2 << depth) + 1, np.uint32)
     for i in range(size):
         ends[cell_of[i] + np.uint32(1)] += 1
-    ends = np.cumsum(ends).astype(np.uint32)
+    for cell in range(1, len(ends)):
+        ends[cell] += ends[cell - 1]
     records = np.empty((size, len(axes) + 1), np.float32)
     for i in range(size):
         place = ends[cell_of[i]]
@@ -260,7 +269,7 @@ def count_pruned(
     Points are sorted once into small cells, which then serve every dictionary in `rows`.
     """
     dictionaries, centres, _ = rows.shape
-    padded = -(-centres // WIDTH) * WIDTH
+    padded = whole_lanes(centres)
     columns = np.zeros((dictionaries, len(axes) + 1, padded), np.float32)
     columns[:, len(axes)] = np.inf
     longest = 0.0
@@ -272,20 +281,19 @@ def count_pruned(
 
     records, ends = _sort_into_cells(points, owner, axes)
     tile = np.zeros((len(axes), _TILE), np.float32)
-    first_bin = np.empty(_TILE, np.uint32)
+    owners = np.empty(_TILE, np.uint32)
     box = np.empty((2, len(axes)), np.float32)
     winners, candidates = np.empty(_TILE, np.float32), np.empty(padded + 3, np.uint32)
     scores = np.empty(padded + 2 * WIDTH, np.float32)
-    bins = counts.reshape(dictionaries, -1)
     start = 0
     for end in ends:
         while start < end:
             size = min(_TILE, end - start)
-            for i in range(-(-size // WIDTH) * WIDTH):
+            for i in range(whole_lanes(size)):
                 record = np.uint64(start + min(i, size - 1))
                 for d in range(len(axes)):
                     tile[d, i] = records[record, d]
-                first_bin[i] = np.uint32(records[record, len(axes)]) * centres
+                owners[i] = np.uint32(records[record, len(axes)])
             start += size
             radius = _enclose(tile, size, box, scores, axes)
             squared_norm = radius * radius
@@ -296,4 +304,4 @@ def count_pruned(
                 count = _shortlist(columns[s], box, radius, slack, scores, candidates, axes)
                 _scan(tile, size, rows[s], candidates, count, winners, axes)
                 for i in range(size):
-                    bins[s, np.uint64(first_bin[i] + np.int32(winners[i]))] += 1
+                    counts[s, owners[i], np.uint32(np.int32(winners[i]))] += 1

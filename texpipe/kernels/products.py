@@ -6,6 +6,7 @@ Unlike BLAS, each product is the same to the last bit whatever rows are computed
 from typing import Any
 
 import numpy as np
+from numba.extending import register_jitable
 
 from texpipe.kernels.jit import helper, kernel
 from texpipe.kernels.lanes import WIDTH, fma, load, splat, total
@@ -14,9 +15,14 @@ from texpipe.kernels.lanes import WIDTH, fma, load, splat, total
 _HELD_ROWS = 16
 
 
+@register_jitable(forceinline=True)
+def whole_lanes(count: int) -> int:
+    return -(-count // WIDTH) * WIDTH
+
+
 def padded(rows: np.ndarray, places: np.ndarray | slice = slice(None)) -> np.ndarray:
     """The rows as float32, lengthened with zeros, and starting on a cache line; at `places`."""
-    count, length = len(rows), -(-rows.shape[1] // WIDTH) * WIDTH
+    count, length = len(rows), whole_lanes(rows.shape[1])
     memory = np.zeros(count * length + WIDTH, np.float32)
     start = -memory.ctypes.data // memory.itemsize % WIDTH
     out = memory[start : start + count * length].reshape(count, length)
