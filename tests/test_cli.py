@@ -3,12 +3,13 @@ import signal
 import subprocess
 import sys
 from functools import partial
+from importlib.metadata import version
 
 import pytest
 import xarray as xr
 
 import texpipe
-from tests.helpers import QUICK, TEXPIPE, as_options, assert_same_answers, run_cli
+from tests.helpers import QUICK, as_options, assert_same_answers, run_cli
 from texpipe.cli import main
 
 
@@ -98,14 +99,35 @@ def test_runs_and_gc(cli, source):
     assert results.attrs["run"] in cli("runs")[1]
 
 
-def test_ctrl_c_leaves_no_result(source, tmp_path, store):
-    command = [*TEXPIPE, "evaluate", source, "--splits", "5000", "--out", tmp_path / "r.zarr"]
+def test_the_version_and_the_short_help_option(cli):
+    assert cli("--version")[1] == f"texpipe {version('texpipe')}\n"
+    assert "--train-per-class" in cli("evaluate", "-h")[1]
+
+
+def test_ctrl_c_waits_for_no_task_and_leaves_no_result(source, tmp_path, store):
+    endless = """if True:
+        import os, threading
+        from texpipe import cli
+        from texpipe.methods.lbp import LBP
+
+        LBP.describe = lambda *_: os.write(2, b"busy\\n") and threading.Event().wait()
+        cli.main()
+    """
+    options = "evaluate", source, "--method", "lbp", "--out", tmp_path / "r.zarr"
     # A background job, such as CI, inherits an ignored SIGINT.
     heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, preexec_fn=heed) as running:
-        next(line for line in running.stderr if "filters" in line)
+    with subprocess.Popen(
+        [sys.executable, "-c", endless, *options],
+        stderr=subprocess.PIPE,
+        text=True,
+        preexec_fn=heed,
+    ) as running:
+        next(line for line in running.stderr if "busy" in line)
         running.send_signal(signal.SIGINT)
-        assert "Traceback" not in running.communicate(timeout=120)[1]
+        try:
+            assert set(running.communicate(timeout=120)[1].split()) <= {"busy"}
+        finally:
+            running.kill()
     assert running.returncode == 130
     assert not (tmp_path / "r.zarr").exists()
     assert texpipe.runs().empty

@@ -175,6 +175,8 @@ def test_images_that_cannot_be_mapped_are_named(model, tmp_path):
     file.write_bytes(file.read_bytes()[:-3000])
     with pytest.raises(TexpipeError, match=r"cut\.tif: it is cut short"):
         texpipe.map(model, file)
+    with pytest.raises(TexpipeError, match="a folder but not a zarr"):
+        texpipe.map(model, tmp_path)
     with pytest.raises(TexpipeError, match="has 5 bands"):
         texpipe.map(model, np.dstack([MOSAIC] * 5))
     with pytest.raises(TexpipeError, match="not rows, columns"):

@@ -15,6 +15,7 @@ app = typer.Typer(
     no_args_is_help=True,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
 )
 
 Source = Annotated[str, Argument(help="A folder of class folders, a manifest CSV, or an archive.")]
@@ -36,6 +37,23 @@ Assignments = Annotated[
         "--set", metavar="KEY=VALUE", help="A setting, such as jet-texton.k=12; k=6,12 sweeps it."
     ),
 ]
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"texpipe {version('texpipe')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _before_any_command(
+    version: Annotated[
+        bool, Option("--version", callback=_show_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    pass
 
 
 @app.command()
@@ -74,7 +92,7 @@ def demo(
     config: Config = None,
     assignments: Assignments = None,
 ) -> None:
-    """Evaluate a small built-in set of photographs and generated textures."""
+    """Evaluate a small built-in set of textures."""
     arguments = dict(locals())
     from texpipe.images.demo import DEMO_SETTINGS, DEMO_SOURCE
 

@@ -115,7 +115,13 @@ def _file_scene(location: str, options: ImageOptions, scratch: str) -> Scene:
 def _zarr_scene(location: str, options: ImageOptions) -> tuple[Scene, dict[Any, Any]]:
     import dask.array as da
 
-    node = _open_zarr(location)
+    try:
+        node = _open_zarr(location)
+    except FileNotFoundError as error:
+        raise TexpipeError(
+            f"{location} is a folder but not a zarr dataset. `map` takes one image; for many, use "
+            "`predict`."
+        ) from error
     attributes = dict(node.attrs)
     if pyramids := attributes.get("ome", attributes).get("multiscales"):
         location = posixpath.join(location, pyramids[0]["datasets"][0]["path"])

@@ -28,8 +28,8 @@ LOOPBACK: dict[str, Any] = {
     "worker_dashboard_address": "127.0.0.1:0",
     "scheduler_kwargs": {"dashboard": False},
 }
-# Local threads share one interpreter, so tasks that mostly hold its lock run one at a time, and
-# leave the other threads to the kernels.
+# Local threads share one interpreter, so tasks that mostly hold its lock run one at a time.
+# Side by side they would spend longer handing it over than working.
 _INTERPRETER = {"interpreter": 1}
 
 
@@ -82,7 +82,7 @@ class Cluster(ExitStack):
     def client(self) -> Any:
         from distributed import Client
 
-        if self._scheduler is None:
+        if self.is_local:
             client = self.enter_context(Client(self._start_local(), set_as_default=False))
         else:
             client = self._scheduler if isinstance(self._scheduler, Client) else self._connect()
@@ -114,6 +114,7 @@ class Cluster(ExitStack):
     def _start_local(self) -> Any:
         """Threads, not processes: they start at once, and scripts need no `__main__` guard."""
         import dask
+        import scipy.linalg  # noqa: F401  (it has a BLAS of its own, which the limit must find)
         from dask.system import CPU_COUNT
         from distributed import LocalCluster
 
@@ -131,7 +132,15 @@ class Cluster(ExitStack):
             )
         # Timers that lapse while the cluster closes would be reported to the user.
         cluster.loop.asyncio_loop.set_exception_handler(lambda loop, context: None)
-        return self.enter_context(cluster)
+        self.enter_context(cluster)
+
+        @self.push
+        def abandon_tasks(kind: Any, *_: Any) -> None:
+            """dask cannot interrupt a thread, and would wait for it. Its writes are atomic."""
+            if kind is KeyboardInterrupt:
+                cluster.sync(cluster.workers[0].close, executor_wait=False)
+
+        return cluster
 
     def _withdraw(self, client: Any) -> None:
         """Leave nothing behind on a cluster that outlives the job."""
@@ -155,7 +164,7 @@ class Cluster(ExitStack):
             *args,
             key=f"{function.__name__.strip('_')}-{uuid.uuid4().hex}",
             priority=priority,
-            resources=_INTERPRETER if interpreted and self._scheduler is None else None,
+            resources=_INTERPRETER if interpreted and self.is_local else None,
         )
         self._total[stage] += 1
         self._running[future.key] = future
