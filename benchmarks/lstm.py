@@ -1,5 +1,7 @@
 """A training step of the 2D LSTM beside a diagonal-wavefront PyTorch version, on one thread."""
 
+from functools import partial
+
 import numpy as np
 import torch
 from PIL import Image
@@ -73,15 +75,20 @@ def main():
 
     def sample(trainer, count):
         owners, placements = trainer.feed.draw(count, rng)
-        return labels[owners], list(trainer.feed.pool.windows(trainer.network, owners, placements))
+        return labels[owners], partial(trainer.cut, trainer.feed.pool, owners, placements)
+
+    def already_cut(truth, cut):
+        [(run, windows, grid)] = cut(slice(None))
+        return truth, lambda share: [(run, windows[share], grid)]
 
     plain = trainers["patches"]
     batch, steps, network = plain.settings.batch, 16, plain.network
-    weights, fixed = network.random(rng), [sample(plain, batch) for _ in range(steps)]
+    weights, fixed = network.random(rng), [already_cut(*sample(plain, batch)) for _ in range(steps)]
 
     def peer_steps(size):
         model = Wavefront(network.named(weights))
-        targets, [(_, windows, grid)] = sample(plain, size)
+        targets, cut = sample(plain, size)
+        [(_, windows, grid)] = cut(slice(None))
         x = torch.tensor(windows[:, : SIDE**2, :INPUTS]).transpose(0, 1).contiguous()
         expected = network.log_probabilities(weights, windows, grid)
         np.testing.assert_allclose(model(x).log_softmax(1).detach(), expected, atol=1e-3)

@@ -53,13 +53,14 @@ def test_a_worker_that_sees_another_store_is_named(source):
 
 def test_the_graph_grows_with_blocks_and_carries_no_pixels(tmp_path, monkeypatch):
     import pickle
+    from collections import UserList
 
     from distributed import Future
 
     sent, submit = [], Cluster.submit
 
     def spy(self, stage, function, *args, **options):
-        direct = [arg for arg in args if not isinstance(arg, Future | list)]
+        direct = [arg for arg in args if not isinstance(arg, Future | list | UserList)]
         sent.append(len(pickle.dumps(direct)))
         return submit(self, stage, function, *args, **options)
 

@@ -168,7 +168,8 @@ class KillOnce(WorkerPlugin):
 
 
 @pytest.mark.slow
-def test_a_worker_killed_in_each_stage(source, expected, tmp_path):
+def test_a_worker_killed_in_each_stage(source, expected, tmp_path, monkeypatch):
+    monkeypatch.setattr("texpipe.pipeline.classify.QUERIES_A_TASK", 8)
     (deaths := tmp_path / "deaths").mkdir()
     done, environment = threading.Event(), os.environ | {"PYTHONPATH": str(ROOT)}
 

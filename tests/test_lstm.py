@@ -214,7 +214,7 @@ def test_the_papers_optimiser_is_plain_momentum():
         network.log_probabilities(weights, windows, (2, 2), np.eye(3)[[step]], gradient, 1.0)
         change = 0.9 * change - 1e-4 * gradient
         weights += change
-        trainer.step(step, np.array([step]), [(slice(None), windows, (2, 2))])
+        trainer.step(step, np.array([step]), lambda _, x=windows: [(slice(None), x, (2, 2))])
     np.testing.assert_allclose(trainer.state["parameters"], weights, atol=1e-7)
 
 

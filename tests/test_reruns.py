@@ -51,7 +51,7 @@ def test_more_splits_compute_only_the_new_ones(source, tasks, tmp_path):
     evaluate(source, 2)
     tasks.clear()
     grown = evaluate(source, 5)
-    assert (tasks.count("_learn"), tasks.count("_fit")) == (3, 3)
+    assert (tasks.count("_learn"), tasks.count("_classify")) == (3, 3)
     assert grown.attrs["splits_computed"] == {"jet-texton": 3}
     assert_same_answers(grown, evaluate(source, 5, store=tmp_path / "fresh"))
 
@@ -61,7 +61,7 @@ def test_another_classifier_reuses_the_histograms(source, tasks, tmp_path, chang
     evaluate(source)
     tasks.clear()
     changed = evaluate(source, more=change)
-    assert set(tasks) == {"_load", "_fit", "_predict", "_commit"}
+    assert set(tasks) == {"_load", "_classify"}
     assert_same_answers(changed, evaluate(source, more=change, store=tmp_path / "fresh"))
 
 

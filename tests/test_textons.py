@@ -1,3 +1,6 @@
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
 import dask
 import dask.array as da
 import numpy as np
@@ -12,6 +15,7 @@ from texpipe.methods import textons
 from texpipe.methods.jet_texton import JetTexton
 from texpipe.methods.kmeans import final_centres, final_centres_of_each, start_centres
 from texpipe.methods.picture import Picture
+from texpipe.methods.scheduling import scheduled_by
 
 
 def cloud(seed, *shape):
@@ -89,9 +93,24 @@ def test_classes_that_share_a_dask_ml_fit_stay_apart():
     assert dask.config.get("scheduler", None) is None
 
 
+def test_threads_have_their_own_schedulers_at_the_same_time():
+    both = threading.Barrier(2, timeout=60)
+
+    def compute(answer):
+        with scheduled_by(lambda graph, keys: [answer]):
+            both.wait()
+            found = dask.delayed(int)().compute()
+            both.wait()
+        return found
+
+    with ThreadPoolExecutor(2) as pool:
+        assert list(pool.map(compute, [1, 2])) == [1, 2]
+    assert dask.config.get("scheduler", None) is None
+
+
 def test_an_empty_cluster_stays_where_it_was():
     points, start = cloud(0, 100, 6), np.array([[0.1] * 6, [50] * 6], np.float32)
-    centres = final_centres(da.from_array(points), start, 1, "synchronous")
+    centres = final_centres(da.from_array(points), start, 1)
     np.testing.assert_allclose(centres, [points.mean(axis=0), start[1]], atol=1e-6)
 
 

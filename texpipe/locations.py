@@ -12,6 +12,8 @@ import fsspec
 from texpipe.errors import TexpipeError
 
 Location = str | os.PathLike[str]
+# A cached listing would hide what other processes have written.
+_FRESH_LISTINGS = {"use_listings_cache": False}
 
 
 def is_url(location: str) -> bool:
@@ -40,8 +42,7 @@ def filesystem(location: str) -> tuple[Any, str]:
     if not is_url(location):
         return fsspec.filesystem("file", auto_mkdir=True), Path(location).as_posix()
     try:
-        # A cached listing would hide what other processes have written.
-        return fsspec.url_to_fs(location, use_listings_cache=False)
+        return fsspec.url_to_fs(location, **_FRESH_LISTINGS)
     except (ImportError, ValueError) as error:
         raise TexpipeError(f"Cannot open {location}: {error}") from error
 
@@ -71,7 +72,7 @@ def replace_file(location: str, content: bytes) -> None:
 
 def storage_options(location: str) -> dict[str, Any] | None:
     """What zarr and xarray need to open a location as `filesystem` does."""
-    return {"use_listings_cache": False} if is_url(location) else None
+    return dict(_FRESH_LISTINGS) if is_url(location) else None
 
 
 def is_relative(location: Location) -> bool:

@@ -16,7 +16,7 @@ from texpipe.images.raster import Page, array_pages
 from texpipe.locations import filesystem, is_url
 from texpipe.methods.picture import Picture
 
-_BUFFERED_BYTES = 64 * 2**20
+_BUFFERED_BYTES, _HASHED_BYTES = 64 * 2**20, 2**18
 
 
 @contextmanager
@@ -40,7 +40,7 @@ def _digest(streams: list[BinaryIO], salt: str) -> str:
     digest = xxh3_128(salt.encode())
     for stream in streams:
         stream.seek(0)
-        for block in iter(partial(stream.read, _BUFFERED_BYTES), b""):
+        for block in iter(partial(stream.read, _HASHED_BYTES), b""):
             digest.update(block)
         digest.update(stream.tell().to_bytes(8))
     return digest.hexdigest()

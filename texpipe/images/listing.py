@@ -1,9 +1,8 @@
 """What a source holds, before any pixel is read."""
 
 from dataclasses import dataclass, field
-from pathlib import PurePosixPath
 
-IMAGE_SUFFIXES = frozenset(
+IMAGE_SUFFIXES = tuple(
     f".{suffix}"
     for suffix in (
         *("png", "jpg", "jpeg", "jpe", "jfif", "tif", "tiff", "btf", "tf8", "bmp", "gif", "webp"),
@@ -50,7 +49,7 @@ class Listing:
 
 
 def is_image(path: str) -> bool:
-    return PurePosixPath(path).suffix.lower() in IMAGE_SUFFIXES
+    return path.lower().endswith(IMAGE_SUFFIXES)
 
 
 def printable(name: str) -> str:

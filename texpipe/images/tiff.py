@@ -11,9 +11,11 @@ from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
 from zarr.storage import WrapperStore
 
 from texpipe.images.raster import Page, check_size, page_of, upright
+from texpipe.methods.idle import allowance
 
 _CAMERA_WHITES = (2**10 - 1, 2**12 - 1, 2**14 - 1)
 _SHORT_STRIP = 256
+_READ_BYTES = 2**23
 _JPEG = (COMPRESSION.JPEG, COMPRESSION.OJPEG)
 
 
@@ -29,12 +31,17 @@ def read_tiff(stream: BinaryIO) -> list[Page]:
             _page(pixels, series.keyframe, _significant_bits(tiff))
             for series in full
             if not series.keyframe.is_mask
-            for pixels in _planes(series.asarray(maxworkers=1).reshape(series.shape), series.axes)
+            for pixels in _planes(_decoded(series), series.axes)
         ]
         for series in full:
             if series.keyframe.is_mask:
                 pages[0].mask = series.asarray() > 0
         return pages
+
+
+def _decoded(series: Any) -> np.ndarray:
+    pixels = series.asarray(maxworkers=allowance.get()(), buffersize=_READ_BYTES)
+    return pixels.reshape(series.shape)
 
 
 def _full_size(tiff: Any) -> list[Any]:

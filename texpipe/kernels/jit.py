@@ -18,11 +18,14 @@ def kernel(function: Callable[..., Any]) -> Any:
     """Compile serially and without the GIL: dask's threads supply the parallelism."""
     # numba's cache goes by this name, and by itself misses a change in an imported helper.
     function.__qualname__ += f"_{_SOURCES}"
-    compiled = numba.njit(nogil=True, **_OPTIONS)(function)
+    return keep_compiled(numba.njit(nogil=True, **_OPTIONS)(function))
+
+
+def keep_compiled(function: Any) -> Any:
     # With no writable cache folder numba refuses; compiling in each process still works.
     with suppress(RuntimeError):
-        compiled.enable_caching()
-    return compiled
+        function.enable_caching()
+    return function
 
 
 def helper(function: Callable[..., Any]) -> Any:

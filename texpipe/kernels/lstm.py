@@ -54,8 +54,8 @@ def _sigmoid(x: Any) -> Any:
     return _scaled_tanh(x, 2.0) + 0.5
 
 
-@kernel
-def aligned(size: int) -> np.ndarray:
+@helper
+def _aligned(size: int) -> np.ndarray:
     """Uninitialised float32 that starts on a cache line, so that each vector fills just one."""
     spare = np.empty(size + 16, np.float32)
     start = (64 - np.int64(spare.ctypes.data) % 64) // 4
@@ -299,13 +299,13 @@ def run(
     patches, padded, stride = windows.shape
     cells, units, classes = height * width, len(vectors) * WIDTH, len(output)
     order, starts = _scan_order(height, width, padded)
-    gates = aligned(4 * padded * GATES * units).reshape(4, padded, -1)
-    states = aligned(4 * (padded + 1) * 3 * units).reshape(4, -1, 3, units)
-    flows = aligned((padded + 1) * 4 * units).reshape(-1, 4, units)
+    gates = _aligned(4 * padded * GATES * units).reshape(4, padded, -1)
+    states = _aligned(4 * (padded + 1) * 3 * units).reshape(4, -1, 3, units)
+    flows = _aligned((padded + 1) * 4 * units).reshape(-1, 4, units)
     states[:, padded] = flows[padded] = 0
     collapsed = np.full(4 * units + 1, cells, np.float32)
     from_output = np.empty(4 * units, np.float32)
-    transposed = aligned(4 * GATES * units * 2 * units).reshape(4, -1, 2, units)
+    transposed = _aligned(4 * GATES * units * 2 * units).reshape(4, -1, 2, units)
     transposed[:] = 0
     for d, n, u in np.ndindex(4, 2, hidden):
         for k in range(GATES * units):

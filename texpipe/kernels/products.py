@@ -20,13 +20,17 @@ def whole_lanes(count: int) -> int:
     return -(-count // WIDTH) * WIDTH
 
 
-def padded(rows: np.ndarray, places: np.ndarray | slice = slice(None)) -> np.ndarray:
-    """The rows as float32, lengthened with zeros, and starting on a cache line; at `places`."""
-    count, length = len(rows), whole_lanes(rows.shape[1])
-    memory = np.zeros(count * length + WIDTH, np.float32)
+def blank_rows(count: int, length: int) -> np.ndarray:
+    """float32 zeros, lengthened to whole lanes, and starting on a cache line."""
+    size = count * whole_lanes(length)
+    memory = np.zeros(size + WIDTH, np.float32)
     start = -memory.ctypes.data // memory.itemsize % WIDTH
-    out = memory[start : start + count * length].reshape(count, length)
-    out[places, : rows.shape[1]] = rows
+    return memory[start : start + size].reshape(count, whole_lanes(length))
+
+
+def padded(rows: np.ndarray) -> np.ndarray:
+    out = blank_rows(*rows.shape)
+    out[:, : rows.shape[1]] = rows
     return out
 
 

@@ -119,6 +119,11 @@ class Classifier(Options):
     def fit(self, vectors: np.ndarray, labels: np.ndarray) -> Arrays:
         """Learn from vectors whose labels are 0 to classes - 1, all present."""
 
+    def fit_views(self, parts: Iterator[np.ndarray], labels: np.ndarray) -> Arrays:
+        """`fit` on runs of images, each shaped (images, views, features)."""
+        views = np.concatenate(list(parts))
+        return self.fit(views.reshape(-1, views.shape[2]), labels.repeat(views.shape[1]))
+
     @abstractmethod
     def scores(self, learned: Arrays, vectors: np.ndarray) -> np.ndarray:
         """Shaped (vectors, classes); the highest wins."""

@@ -12,6 +12,7 @@ from texpipe.errors import TexpipeError
 from texpipe.methods.base import Arrays, Descriptor
 from texpipe.methods.picture import Picture
 from texpipe.methods.whitening import (
+    NRS_DEFAULTS,
     apply_map,
     linear_map,
     shrunk_whitening,
@@ -26,7 +27,7 @@ class DINOv2(Descriptor):
     size: int = Field(224, ge=28, le=2048, description="Side that images are resized to")
     shrinkage: PositiveFloat = Field(1.0, description="Ridge of the whitening, in mean variances")
 
-    classifier_defaults: ClassVar[dict[str, Any]] = {"neighbours": 32, "shortlist": 4}
+    classifier_defaults: ClassVar[dict[str, Any]] = NRS_DEFAULTS
     reads_colour: ClassVar[bool] = True
 
     def check_available(self) -> None:

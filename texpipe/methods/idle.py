@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextvars import ContextVar
+from contextvars import Context, ContextVar
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -17,5 +17,21 @@ def spread(function: Callable[[T], U], items: Sequence[T]) -> list[U]:
     threads = min(allowance.get()(), len(items)) if len(items) > 1 else 1
     if threads < 2:
         return [function(item) for item in items]
-    with ThreadPoolExecutor(threads) as pool:
-        return list(pool.map(function, items))
+    results: dict[int, U] = {}
+    waiting = iter(range(len(items)))
+
+    def work() -> None:
+        try:
+            for number in waiting:
+                results[number] = function(items[number])
+        finally:
+            # After a failure, the others take nothing more.
+            list(waiting)
+
+    with ThreadPoolExecutor(threads - 1) as pool:
+        helpers = [pool.submit(work) for _ in range(threads - 1)]
+        # In an empty context, like the helpers, so that nothing is lent twice.
+        Context().run(work)
+    for helper in helpers:
+        helper.result()
+    return [results[number] for number in range(len(items))]

@@ -12,6 +12,7 @@ from texpipe.methods.base import Arrays, Descriptor, Features
 from texpipe.methods.moments import JetMoments, view_length
 from texpipe.methods.picture import Picture
 from texpipe.methods.whitening import (
+    NRS_DEFAULTS,
     apply_map,
     linear_map,
     shrunk_whitening,
@@ -34,7 +35,7 @@ class JetCovariance(Descriptor):
     shrinkage: PositiveFloat = Field(1.0, description="Ridge of the whitening, in mean variances")
 
     late_settings: ClassVar[frozenset[str]] = frozenset({"conditions", "grey_vote", "shrinkage"})
-    classifier_defaults: ClassVar[dict[str, Any]] = {"neighbours": 32, "shortlist": 4}
+    classifier_defaults: ClassVar[dict[str, Any]] = NRS_DEFAULTS
     reads_colour: ClassVar[bool] = True
 
     @property

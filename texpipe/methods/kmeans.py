@@ -1,16 +1,12 @@
 """K-means for textons: a quick start on a sample, then dask-ml's iterations."""
 
-import threading
 from functools import cache
+from importlib import import_module
 from typing import Any
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
 START_ITERATIONS = 20
-
-# dask-ml takes its scheduler from dask's configuration, which all threads of a process share.
-_scheduler_lock = threading.Lock()
 
 
 def start_centres(points: np.ndarray, k: int, seed: int) -> np.ndarray:
@@ -23,18 +19,17 @@ def start_centres(points: np.ndarray, k: int, seed: int) -> np.ndarray:
     return centres
 
 
-def final_centres(points: Any, start: np.ndarray, iterations: int, scheduler: Any) -> np.ndarray:
-    """Run dask-ml from `start` over a dask array shaped (n, dimensions)."""
+def final_centres(
+    points: Any, start: np.ndarray, iterations: int, client: Any = None
+) -> np.ndarray:
+    """Run dask-ml from `start` over a dask array shaped (n, dimensions); by default here."""
     import dask
-    from dask_ml.cluster import KMeans
+
+    from texpipe.methods.scheduling import scheduled_by
 
     # With any tolerance dask-ml may stop before it adopts its last update.
-    model = KMeans(len(start), init=start, max_iter=iterations, tol=0)
-    with (
-        _scheduler_lock,
-        _thread_pools().limit(limits=1),
-        dask.config.set({"scheduler": scheduler, "optimization.fuse.active": False}),
-    ):
+    model = _dask_ml().KMeans(len(start), init=start, max_iter=iterations, tol=0)
+    with scheduled_by((client or dask).get):
         centres = model.fit(points).cluster_centers_
     # dask-ml moves a centre that attracts no point to the origin.
     return np.where(centres.any(axis=1, keepdims=True), centres, start)
@@ -58,10 +53,18 @@ def final_centres_of_each(
 
     points = np.ascontiguousarray(set_apart([sample.T for sample in samples]))
     lazy = da.from_array(points, chunks=-1, name=False)
-    centres = final_centres(lazy, set_apart(starts), iterations, "synchronous")
+    centres = final_centres(lazy, set_apart(starts), iterations)
     return np.split(centres[:, :-1], len(samples))
 
 
 @cache
-def _thread_pools() -> ThreadpoolController:
-    return ThreadpoolController()
+def _dask_ml() -> Any:
+    """Its K-means, whose loop it would otherwise compile anew in every process."""
+    from numba.extending import is_jitted
+
+    from texpipe.kernels.jit import keep_compiled
+
+    module = import_module("dask_ml.cluster.k_means")
+    for loop in filter(is_jitted, vars(module).values()):
+        keep_compiled(loop)
+    return module

@@ -1,6 +1,7 @@
 """The nearest regularised subspace classifier (Roy et al. 2019, equations 7 to 10)."""
 
 from collections.abc import Iterator
+from itertools import chain
 from typing import ClassVar
 
 import numpy as np
@@ -28,18 +29,33 @@ class NRS(Classifier):
     version: ClassVar[int] = 2
 
     def fit(self, vectors: np.ndarray, labels: np.ndarray) -> Arrays:
-        from texpipe.kernels.products import padded
+        return self.fit_views(iter([vectors[:, None]]), labels)
 
+    def fit_views(self, parts: Iterator[np.ndarray], labels: np.ndarray) -> Arrays:
+        """The vectors are most of a large job's memory, so they are held only once."""
+        from texpipe.kernels.lanes import WIDTH
+        from texpipe.kernels.products import blank_rows, padded
+
+        first, filled = next(parts), 0
+        labels = labels.repeat(first.shape[1])
+        vectors = blank_rows(len(labels), first.shape[2])
+        for part in chain([first], parts):
+            rows = part.reshape(-1, part.shape[2])
+            vectors[filled : filled + len(rows), : rows.shape[1]] = rows
+            filled += len(rows)
         classes = np.split(np.argsort(labels, kind="stable"), np.cumsum(np.bincount(labels))[:-1])
         by_class = [list(self._cells(vectors, rows)) for rows in classes]
         cells = [rows for own in by_class for rows in own]
-        ordered = padded(vectors, np.argsort(np.concatenate(cells)))
-        centres = padded(np.array([vectors[rows].mean(axis=0) for rows in cells]))
+        order, bounds = np.concatenate(cells), np.cumsum([0, *map(len, cells)])
+        step = max(WORK_ELEMENTS // len(vectors), WIDTH)
+        for start in range(0, vectors.shape[1], step):
+            vectors[:, start : start + step] = vectors[order, start : start + step]
+        centres = np.add.reduceat(vectors, bounds[:-1]) / np.diff(bounds)[:, None]
         return {
-            "vectors": ordered,
-            "norms": _squared_norms(ordered),
-            "centres": centres,
-            "bounds": np.cumsum([0, *map(len, cells)]),
+            "vectors": vectors,
+            "norms": _squared_norms(vectors),
+            "centres": padded(centres),
+            "bounds": bounds,
             "first_cells": np.cumsum([0, *map(len, by_class)]),
         }
 
@@ -54,7 +70,9 @@ class NRS(Classifier):
         for _ in range(4):
             axis = sample @ axis @ sample
             axis /= np.abs(axis).max() or 1
-        order = np.argsort(vectors[rows] @ axis.astype(vectors.dtype), kind="stable")
+        parts = np.split(rows, range(self.cell, len(rows), self.cell))
+        along = np.concatenate([vectors[part] @ axis.astype(np.float32) for part in parts])
+        order = np.argsort(along, kind="stable")
         for half in np.array_split(rows[order], 2):
             yield from self._cells(vectors, half)
 

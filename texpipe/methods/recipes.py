@@ -18,6 +18,23 @@ from texpipe.methods.holdout import (
 )
 from texpipe.methods.idle import spread
 
+_IMAGES_AT_ONCE = 1024
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Some rows of an array, which are copied only when they are indexed."""
+
+    array: np.ndarray
+    numbers: np.ndarray
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return len(self.numbers), *self.array.shape[1:]
+
+    def __getitem__(self, index: Any) -> np.ndarray:
+        return self.array[self.numbers[index]]
+
 
 @dataclass(frozen=True)
 class Member:
@@ -37,14 +54,13 @@ class Member:
             features.as_frequencies() if classifier.takes_frequencies else features, classifier
         )
 
-    def fit(self, vectors: np.ndarray, labels: np.ndarray, variant: int = 0) -> Arrays:
+    def fit(self, vectors: np.ndarray | Rows, labels: np.ndarray, variant: int = 0) -> Arrays:
         learned = {"variant": np.array(variant), "shape": np.array(vectors.shape[1:])}
         for number, voter in enumerate(self.voters(learned)):
-            adapted = voter.adapt(vectors, labels)
-            views = voter.views(adapted, vectors)
-            fitted = self.classifier.fit(
-                views.reshape(-1, views.shape[2]), labels.repeat(views.shape[1])
-            )
+            adapted = voter.adapt(vectors[:], labels)
+            starts = range(0, len(labels), _IMAGES_AT_ONCE)
+            parts = (voter.views(adapted, vectors[at : at + _IMAGES_AT_ONCE]) for at in starts)
+            fitted = self.classifier.fit_views(parts, labels)
             learned |= nested(f"features{number}", adapted) | nested(f"classifier{number}", fitted)
         return learned
 
@@ -62,7 +78,7 @@ class Member:
         return sum(votes[1:], votes[0]) / len(votes)
 
     def choose(
-        self, vectors: np.ndarray, labels: np.ndarray, folds: list[Fold]
+        self, vectors: np.ndarray | Rows, labels: np.ndarray, folds: list[Fold]
     ) -> tuple[int, np.ndarray]:
         """The first variant, unless another does clearly better; and its held-out scores."""
 
@@ -82,7 +98,7 @@ class Member:
                     best, scores = variant, other
         return best, scores
 
-    def choices(self, vectors: np.ndarray) -> int:
+    def choices(self, vectors: np.ndarray | Rows) -> int:
         return len(_variants(self.features, vectors.shape[1:]))
 
 
@@ -102,7 +118,7 @@ class Recipe:
 
     def fit(
         self,
-        vectors: Sequence[np.ndarray],
+        vectors: Sequence[np.ndarray | Rows],
         labels: np.ndarray,
         units: np.ndarray,
         score: bool = False,

@@ -100,6 +100,13 @@ class Dictionary(Histogram):
         return self.counts(pictures, kept["textons"][None])[0]
 
 
+def nearest_textons(points: np.ndarray, textons: np.ndarray) -> np.ndarray:
+    from texpipe.kernels.nearest import nearest, score_rows
+
+    rows = score_rows(np.ascontiguousarray(textons))
+    return nearest(np.ascontiguousarray(points), rows, tuple(range(len(points))))
+
+
 def count_nearest(
     pieces: Iterable[tuple[int, np.ndarray]], owners: int, dictionaries: np.ndarray
 ) -> np.ndarray:

@@ -4,22 +4,26 @@ import numpy as np
 
 from texpipe.methods.base import Arrays
 
-_ROWS_AT_ONCE = 4096
+_ROWS_AT_ONCE = 1024
 # Keeps the whitening finite where a class's images do not differ at all.
 _LEAST_VARIANCE = 1e-6
 # A constant last coordinate makes NRS's weights add up to one. Without it a class would also
 # explain its own mirror image in the centre, which is where the other of two classes lies.
 _LIFT = 100.0
+# Whitened vectors lie close to few others, so NRS needs only these.
+NRS_DEFAULTS = {"neighbours": 32, "shortlist": 4}
 
 
 def within_class_covariance(views: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """Pooled over the classes, of vectors shaped (images, views, features)."""
-    order, sizes = np.argsort(labels, kind="stable"), np.bincount(labels)
-    means = np.add.reduceat(views.mean(axis=1)[order], np.cumsum(sizes) - sizes, dtype=np.float64)
-    means = (means / sizes[:, None]).astype(views.dtype)
-    scatter = np.zeros((views.shape[2],) * 2)
-    for start in range(0, len(views), _ROWS_AT_ONCE):
-        part = slice(start, start + _ROWS_AT_ONCE)
+    parts = [slice(start, start + _ROWS_AT_ONCE) for start in range(0, len(views), _ROWS_AT_ONCE)]
+    sums, scatter = np.zeros((labels.max() + 1, views.shape[2])), np.zeros((views.shape[2],) * 2)
+    for part in parts:
+        order = np.argsort(labels[part], kind="stable")
+        present, starts = np.unique(labels[part][order], return_index=True)
+        sums[present] += np.add.reduceat(views[part].mean(axis=1)[order], starts, dtype=np.float64)
+    means = (sums / np.bincount(labels)[:, None]).astype(views.dtype)
+    for part in parts:
         residuals = (views[part] - means[labels[part], None]).reshape(-1, len(scatter))
         scatter += residuals.T @ residuals
     return scatter / (len(views) * views.shape[1])

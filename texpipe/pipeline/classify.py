@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from texpipe.methods.base import Arrays, Descriptor
-from texpipe.methods.recipes import Recipe
+from texpipe.methods.recipes import Recipe, Rows
 from texpipe.methods.textons import Dictionary
 from texpipe.pipeline.descriptors import submit_descriptors
 from texpipe.pipeline.histograms import submit_histograms
@@ -57,28 +57,39 @@ def evaluate_recipes(job: Job, work: list[tuple[Recipe, Split]], name: str) -> N
     submit = partial(job.cluster.submit, title, priority=1)
     for split, vectors in submit_vectors(job, work[0][0], list(recipes), name):
         for recipe in recipes[split]:
-            fitted = submit(_fit, recipe, split, vectors)
+            if len(split.test) <= QUERIES_A_TASK:
+                submit(_classify, recipe, split, vectors)
+                continue
+            fitted, starts = (
+                submit(_fit, recipe, split, vectors),
+                range(0, len(split.test), QUERIES_A_TASK),
+            )
             parts = [
-                submit(_predict, recipe, split, start, vectors, fitted, priority=2)
-                for start in range(0, len(split.test), QUERIES_A_TASK)
+                submit(_predict, recipe, split, part, vectors, fitted, priority=2)
+                for part in (slice(start, start + QUERIES_A_TASK) for start in starts)
             ]
             submit(_commit, recipe, split, vectors, parts, priority=3)
     stage(title, partial(job.cluster.finish, title))
 
 
+def _classify(recipe: Recipe, split: Split, vectors: list[Vectors]) -> None:
+    """As one task, since a small split's steps take no longer than scheduling them."""
+    fitted = _fit(recipe, split, vectors)
+    _commit(recipe, split, vectors, [_predict(recipe, split, slice(None), vectors, fitted)])
+
+
 def _fit(recipe: Recipe, split: Split, vectors: list[Vectors]) -> Fitted:
     began, labels = time.perf_counter(), split.images.labels[split.train]
-    learned = recipe.fit([own.values[split.train] for own in vectors], labels, split.units)
+    learned = recipe.fit([Rows(own.values, split.train) for own in vectors], labels, split.units)
     return learned, time.perf_counter() - began
 
 
 def _predict(
-    recipe: Recipe, split: Split, start: int, vectors: list[Vectors], fitted: Fitted
+    recipe: Recipe, split: Split, part: slice, vectors: list[Vectors], fitted: Fitted
 ) -> tuple[np.ndarray, float]:
     began, (learned, fitting) = time.perf_counter(), fitted
-    rows = split.test[start : start + QUERIES_A_TASK]
-    scores = recipe.scores(learned, [own.values[rows] for own in vectors])
-    return scores.argmax(axis=1), time.perf_counter() - began + (0 if start else fitting)
+    scores = recipe.scores(learned, [own.values[split.test[part]] for own in vectors])
+    return scores.argmax(axis=1), time.perf_counter() - began + (0 if part.start else fitting)
 
 
 def _commit(

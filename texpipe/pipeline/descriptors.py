@@ -2,18 +2,22 @@
 
 import time
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any
 
 import numpy as np
 
+from texpipe.locations import is_url
 from texpipe.methods.base import Descriptor
 from texpipe.pipeline.job import Job
 from texpipe.pipeline.splits import Split
 from texpipe.pipeline.stages import stage
 from texpipe.pipeline.vectors import Vectors
 from texpipe.store.imageset import ImageSet
-from texpipe.store.records import Record, make_key
+from texpipe.store.records import make_key
+
+_READS_AT_ONCE = 16
 
 
 def submit_descriptors(
@@ -22,32 +26,39 @@ def submit_descriptors(
     """Yield a future of each split's `Vectors`, and then see the stage through."""
     title = f"{name}: descriptors"
     if splits:
-        images = splits[0].images
-        blocks = [
-            job.cluster.submit(title, describe_block, descriptor, images, block)
-            for block in range(len(images.blocks))
+        images, stored = splits[0].images, job.store.keys("descriptors")
+        described = [
+            job.cluster.submit(title, _describe, descriptor, images, block, key)
+            for block, key in enumerate(_keys(descriptor, images))
+            if key not in stored
         ]
-        vectors = job.cluster.submit(title, _assemble, images, blocks, len(splits))
-        del blocks
+        vectors = job.cluster.submit(title, assemble, descriptor, images, len(splits), described)
+        del described
         yield from ((split, vectors) for split in splits)
     stage(title, partial(job.cluster.finish, title))
 
 
-def describe_block(descriptor: Descriptor, images: ImageSet, block: int) -> Record:
-    rows, store = images.blocks[block], images.store
-    key = make_key(descriptor.early_identity(), images.bands, images.content_key(rows))
-    if store.has("descriptors", key):
-        return store.read("descriptors", key)
+def _keys(descriptor: Descriptor, images: ImageSet) -> list[str]:
+    identity = descriptor.early_identity()
+    return [make_key(identity, images.bands, images.content_key(rows)) for rows in images.blocks]
+
+
+def _describe(descriptor: Descriptor, images: ImageSet, block: int, key: str) -> None:
     began = time.perf_counter()
-    arrays = {"vectors": descriptor.describe(images.read(rows), images.bands)}
-    seconds = time.perf_counter() - began
-    store.write("descriptors", key, arrays, seconds=seconds)
-    return Record(arrays, {"seconds": seconds})
+    arrays = {"vectors": descriptor.describe(images.read(images.blocks[block]), images.bands)}
+    images.store.write("descriptors", key, arrays, seconds=time.perf_counter() - began)
 
 
-def _assemble(images: ImageSet, blocks: list[Record], splits: int) -> Vectors:
-    first = blocks[0].arrays["vectors"]
+def assemble(descriptor: Descriptor, images: ImageSet, splits: int, _after: Any = None) -> Vectors:
+    """From the store, so that the blocks are never all in memory beside the whole."""
+    keys = _keys(descriptor, images)
+    first = images.store.read("descriptors", keys[0]).arrays["vectors"]
     values = np.empty((len(images), *first.shape[1:]), first.dtype)
-    for rows, block in zip(images.blocks, blocks, strict=True):
-        values[rows] = block.arrays["vectors"]
-    return Vectors(values, {"descriptors": sum(b.facts["seconds"] for b in blocks) / splits})
+
+    def load(key: str, rows: np.ndarray) -> float:
+        record = images.store.read("descriptors", key)
+        values[rows] = record.arrays["vectors"]
+        return record.facts["seconds"]
+
+    with ThreadPoolExecutor(_READS_AT_ONCE if is_url(images.store.url) else 1) as pool:
+        return Vectors(values, {"descriptors": sum(pool.map(load, keys, images.blocks)) / splits})

@@ -5,7 +5,7 @@ import xarray as xr
 from PIL import Image
 
 from texpipe.methods.picture import Picture
-from texpipe.methods.textons import Dictionary
+from texpipe.methods.textons import Dictionary, nearest_textons
 
 MOST_MISSED, MOST_CLASSES, TEXTON_MAPS = 8, 12, 3
 MOST_EXAMPLES = 96
@@ -69,6 +69,5 @@ def texton_maps(dictionary: Dictionary, textons: np.ndarray, pictures: list[Pict
         points = dictionary.responses(picture)
         at = np.arange(SIDE) * side // SIDE
         points = points[:, (at[:, None] * side + at).ravel()]
-        scores = (textons**2).sum(axis=1) - 2 * points.T @ textons.T
-        maps.append(scores.argmin(axis=1).reshape(SIDE, SIDE))
+        maps.append(nearest_textons(points, textons).reshape(SIDE, SIDE))
     return np.array(maps, np.int32)

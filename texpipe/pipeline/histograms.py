@@ -45,7 +45,7 @@ def submit_histograms(
     yield from (load(split) for split in splits if histograms_key(dictionary, split) in stored)
     for number, batch in enumerate(_batches(dictionary, new)):
         images = batch[0].images
-        # Learning is the serial part of a local run, so it never waits behind counting.
+        # Learning mostly holds the interpreter, so it goes first and counting fills the gaps.
         learned = [learning.submit(split, priority=len(splits) + 1 - number) for split in batch]
         counts = [
             cluster.submit(histograms, _count, dictionary, images, block, learned, priority=-number)

@@ -1,10 +1,11 @@
 """From a listing to an image set, decoding only the files that the store has not seen."""
 
-from collections import defaultdict
+from collections import UserList, defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import pairwise
+from pathlib import Path
 from typing import NoReturn, TypeVar
 
 import numpy as np
@@ -25,6 +26,7 @@ from texpipe.store.records import Store, make_key
 
 PACK_BYTES = 16 * 2**20
 MAX_FILES_A_TASK = 1024
+TINY_BYTES = 5000
 # Up to this many files, hashing them here is quicker than starting a cluster to do it.
 HASHED_BY_DRIVER = 2000
 
@@ -50,7 +52,9 @@ def ingest(
 
     new = [file for file in files if keys.get(file) not in known]
     futures = [
-        job.cluster.submit("decode", _decode, job.store, batch, options, salt)
+        job.cluster.submit(
+            "decode", _decode, job.store, batch, options, salt, interpreted=_tiny(batch)
+        )
         for batch in batches(job, new)
     ]
     failures: dict[File, str] = {}
@@ -97,18 +101,29 @@ def refuse_unreadable(name: str, reasons: dict[str, str], done: str) -> NoReturn
     )
 
 
-def batches(job: Job, files: list[T]) -> Iterator[list[T]]:
+def batches(job: Job, files: list[T]) -> Iterator[Sequence[T]]:
     if files:
         tasks = max(2 * job.cluster.threads, len(files) // MAX_FILES_A_TASK)
         # A few small files are not worth a pack each, but a few huge ones are worth a thread each.
         size = max(-(-len(files) // tasks), min(32, -(-len(files) // job.cluster.threads)))
-        yield from (files[start : start + size] for start in range(0, len(files), size))
+        # dask would search a plain list for futures, item by item.
+        yield from (UserList(files[start : start + size]) for start in range(0, len(files), size))
+
+
+def _tiny(files: Sequence[File]) -> bool:
+    """Whether Python's work on such files outweighs the decoder's."""
+    with suppress(OSError, ValueError):
+        return Path(files[0][0]).stat().st_size < TINY_BYTES
+    return False
 
 
 def recognise(job: Job, files: list[File], salt: str, report: Report) -> dict[File, str]:
     if len(files) <= HASHED_BY_DRIVER and not is_url(files[0][0]):
         return _hash(files, salt)
-    futures = [job.cluster.submit("hash", _hash, batch, salt) for batch in batches(job, files)]
+    futures = [
+        job.cluster.submit("hash", _hash, batch, salt, interpreted=_tiny(batch))
+        for batch in batches(job, files)
+    ]
     found = job.cluster.gather("hash", futures, report)
     return {file: key for batch in found for file, key in batch.items()}
 

@@ -13,9 +13,9 @@ from texpipe.images.options import ImageOptions
 from texpipe.images.scenes import Scene, open_scene
 from texpipe.locations import storage_options
 from texpipe.methods.picture import Picture
+from texpipe.pipeline.handover import hand_over
 from texpipe.pipeline.job import Job
 from texpipe.pipeline.model import Model
-from texpipe.pipeline.prediction import hand_over
 from texpipe.pipeline.stages import Report, stage
 from texpipe.pipeline.variables import declared, text
 from texpipe.pipeline.windows import Lattice, map_block
@@ -60,7 +60,7 @@ def run_map(
         dataset = _blank(model, lattice, side, coordinates)
         dataset.attrs |= {
             "source": name,
-            "model": f"m{model.digest[:11]}",
+            "model": model.short_id,
             "method": model.about["method"],
         }
         target: dict[str, Any] = {

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -94,6 +94,11 @@ class Model:
     def digest(self) -> str:
         return model_digest(self.about, self.arrays)
 
+    @property
+    def short_id(self) -> str:
+        """With a letter first, so that no spreadsheet takes it for a number."""
+        return f"m{self.digest[:11]}"
+
     @cached_property
     def image_options(self) -> ImageOptions:
         return ImageOptions(**self.about["images"])
@@ -164,9 +169,3 @@ def open_model(location: str) -> Model:
     except (KeyError, IndexError, TypeError, ValueError) as error:
         raise TexpipeError(f"The model {location} is damaged: {error!r}.") from error
     return model
-
-
-@lru_cache(maxsize=1)
-def shared_model(location: str) -> Model:
-    """A job's own copy, which a worker opens once."""
-    return Model(*read_model(location))

@@ -1,6 +1,6 @@
 """Labelling files with a model. Pixels go from the files to the model and are never stored."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -14,9 +14,10 @@ from texpipe.images.listing import Entry
 from texpipe.images.options import ImageOptions
 from texpipe.images.sources import Source, list_unlabelled, source_name
 from texpipe.methods.picture import Picture
+from texpipe.pipeline.handover import hand_over
 from texpipe.pipeline.ingest import batches, failure_reason, recognise, refuse_unreadable
 from texpipe.pipeline.job import Job
-from texpipe.pipeline.model import Assessment, Model, shared_model
+from texpipe.pipeline.model import Assessment, Model
 from texpipe.pipeline.stages import Report, stage
 from texpipe.pipeline.variables import declared, text
 from texpipe.store.predictions import as_text, labelled_files, read_earlier, to_csv, write_csv
@@ -52,13 +53,6 @@ class Labelled:
     failures: dict[str, str] = field(default_factory=dict)
 
 
-def hand_over(model: Model, job: Job) -> Callable[[], Model]:
-    """A small way to name the model in tasks. Workers see the store, if not the model's file."""
-    location = f"{job.scratch}/model.zarr"
-    model.save(location)
-    return partial(shared_model, location)
-
-
 def run_prediction(
     model: Model, source: Source, options: ImageOptions, out: str | None, only_new: bool, job: Job
 ) -> xr.Dataset:
@@ -73,7 +67,7 @@ def run_prediction(
     def work(report: Report) -> list[Labelled]:
         nonlocal earlier
         alone = len(entries) <= FILES_WITHOUT_CLUSTER and job.cluster.is_local
-        get_model = (lambda: model) if alone else hand_over(model, job)
+        get_model = hand_over(model, job)
         step, done = FILES_A_COMMIT if only_new else len(entries), []
         for part in (entries[start : start + step] for start in range(0, len(entries), step)):
             if alone:
@@ -115,7 +109,9 @@ def _hash(key: str) -> str:
     return f"h{key[:15]}"
 
 
-def _label(get_model: Callable[[], Model], entries: list[Entry], options: ImageOptions) -> Labelled:
+def _label(
+    get_model: Callable[[], Model], entries: Sequence[Entry], options: ImageOptions
+) -> Labelled:
     model, labelled = get_model(), Labelled()
 
     def pictures() -> Iterator[Picture]:
@@ -166,5 +162,5 @@ def predictions_dataset(model: Model, parts: list[Labelled], **attributes: Any) 
         "file_hash": text([key for part in parts for key in part.hashes]),
         "class_name": classes,
     }
-    about = {"model": f"m{model.digest[:11]}", "method": model.about["method"], **attributes}
+    about = {"model": model.short_id, "method": model.about["method"], **attributes}
     return xr.Dataset(declared(variables, VARIABLES), declared(coordinates, COORDINATES), about)

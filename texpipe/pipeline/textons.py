@@ -75,7 +75,7 @@ class TextonLearning:
             return cluster.submit(self.stage, _load, split.images, key, priority=priority)
         spanning = _spans_cluster(dictionary)
         step = 1 if spanning else max(TEXTONS_A_FIT // dictionary.k, 1)
-        submit = partial(cluster.submit, self.stage, priority=priority, interpreted=True)
+        submit = partial(cluster.submit, self.stage, priority=priority)
         parts = [
             submit(_learn, dictionary, split, first, self.pools[first : first + step])
             for first in range(0, len(self.pools), step)

@@ -11,7 +11,7 @@ from texpipe.images.sources import Source
 from texpipe.methods.base import Arrays, Descriptor, Learner, nested
 from texpipe.methods.holdout import fit_weights
 from texpipe.methods.novelty import fit_novelty, guess_novelty
-from texpipe.methods.recipes import Member, Recipe, weighted
+from texpipe.methods.recipes import Member, Recipe, Rows, weighted
 from texpipe.methods.table import DEFAULT_MODEL
 from texpipe.pipeline.cells import inner_splits
 from texpipe.pipeline.classify import submit_vectors
@@ -57,7 +57,9 @@ def run_training(source: Source, settings: Settings, out: str | None, job: Job) 
     title = f"{name}: fit"
     [(_, vectors)] = submit_vectors(job, recipe, [split], name if voting else "novelty")
     future = job.cluster.submit(title, _fit, recipe, len(voting), split, vectors)
+    del vectors
     [(arrays, accuracy)] = stage(title, partial(job.cluster.gather, title, [future]))
+    del future
 
     about: dict[str, Any] = {
         "members": [[*map(record_part, (m.features, m.classifier))] for m in recipe.members]
@@ -103,14 +105,19 @@ def _fit(
     recipe: Recipe, voting: int, split: Split, vectors: list[Vectors]
 ) -> tuple[Arrays, float | None]:
     """The first `voting` members are the method's; any other only measures distances."""
-    labels, values = split.images.labels[split.train], [v.values[split.train] for v in vectors]
+    labels, values = (
+        split.images.labels[split.train],
+        [Rows(v.values, split.train) for v in vectors],
+    )
     learned = recipe.fit(values, labels, split.units, score=True, voting=voting or None)
     held_out, truth = learned.pop("held_out", None), learned.pop("held_out_labels", None)
     measures = np.array([member.classifier.gives_distances for member in recipe.members])
     shares = np.maximum(learned["weights"], 1e-9) * measures
     shares /= shares.sum()
     if held_out is None or truth is None:
-        limits = guess_novelty(weighted(shares, recipe.member_scores(learned, values)))
+        limits = guess_novelty(
+            weighted(shares, recipe.member_scores(learned, [v[:] for v in values]))
+        )
         accuracy = None
     else:
         limits = fit_novelty(weighted(shares, held_out), truth)

@@ -11,7 +11,7 @@ from zarr.codecs import Crc32cCodec
 from zarr.storage import FsspecStore, LocalStore, WrapperStore
 
 from texpipe.errors import StoreDamagedError
-from texpipe.locations import is_url
+from texpipe.locations import is_url, storage_options
 from texpipe.methods.picture import Picture
 from texpipe.store.records import Store
 
@@ -35,6 +35,12 @@ def pixels_name(pack: str) -> str:
     return f"pixels/{pack}.zarr"
 
 
+@lru_cache
+def _type_name(dtype: np.dtype) -> str:
+    """NumPy works this out anew each time, which would be a twentieth of a tiny file's cost."""
+    return dtype.name
+
+
 def write_pack(store: Store, files: dict[str, dict[str, Picture]]) -> np.ndarray:
     """Commit the pictures of some files, given by file key and part; returns their rows."""
     pack = uuid.uuid4().hex
@@ -49,7 +55,7 @@ def write_pack(store: Store, files: dict[str, dict[str, Picture]]) -> np.ndarray
     rows = []
     for file, pictures in files.items():
         for part, picture in pictures.items():
-            dtype = picture.pixels.dtype.name
+            dtype = _type_name(picture.pixels.dtype)
             offsets = (
                 append(dtype, picture.pixels),
                 -1 if picture.mask is None else append(MASKS, picture.mask),
@@ -149,8 +155,7 @@ class _EveryChunkPresent(WrapperStore[Any]):
 def _zarr_store(store: Store, pack: str, read_only: bool) -> Any:
     location = store.location(pixels_name(pack))
     if is_url(location):
-        options = {"use_listings_cache": False}
-        return FsspecStore.from_url(location, options, read_only=read_only)
+        return FsspecStore.from_url(location, storage_options(location), read_only=read_only)
     return LocalStore(location, read_only=read_only)
 
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from texpipe.errors import TexpipeError
 from texpipe.methods.base import Arrays, Learner, Training
+from texpipe.methods.idle import spread
 from texpipe.methods.lstm.feed import REGION
 from texpipe.methods.lstm.network import Network
 from texpipe.methods.lstm.sampling import Pool, even_placements
@@ -29,7 +30,8 @@ class LSTM2D(LSTMSettings, Learner):
             raise ValueError("the weights do not match the window")
         network = Network(inputs, self.hidden, classes, self.forget_scale)
         weights = network.from_named(learned)
-        for picture in pictures:
+
+        def of_picture(picture: Picture) -> np.ndarray:
             logs = []
             for part, placements in self._test_patches(picture):
                 pool = Pool([part], learned["moments"], self)
@@ -39,7 +41,9 @@ class LSTM2D(LSTMSettings, Learner):
             probabilities = np.exp(np.concatenate(logs))
             if not np.isfinite(probabilities).all():
                 raise TexpipeError("The state of lstm2d overflowed. Lower lstm2d.forget_scale.")
-            yield probabilities
+            return probabilities
+
+        return iter(spread(of_picture, pictures))
 
     def _test_patches(self, picture: Picture) -> Iterator[tuple[Picture, np.ndarray]]:
         """A large picture is converted a patch at a time."""

@@ -32,11 +32,9 @@ class Network:
         self._ends = np.cumsum([math.prod(shape) for shape in self._shapes]).tolist()
 
     def zeros(self) -> np.ndarray:
-        from texpipe.kernels.lstm import aligned
+        from texpipe.kernels.products import blank_rows
 
-        vector = aligned(self._ends[-1])
-        vector[:] = 0
-        return vector
+        return blank_rows(1, self._ends[-1])[0, : self._ends[-1]]
 
     def random(self, rng: np.random.Generator) -> np.ndarray:
         vector = self.zeros()

@@ -1,7 +1,8 @@
 """Training in rounds. A round's draws follow from its number, so checkpoints resume exactly."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
@@ -19,6 +20,8 @@ _SHARES = 4
 _WARM_UP = 0.03
 _SECOND_MOMENTUM = 0.99
 _WHITENING_FLOOR = 0.01
+
+Runs = Iterable[tuple[slice, np.ndarray, Grid]]
 
 
 class Trainer:
@@ -91,37 +94,34 @@ class Trainer:
         total = 0.0
         for start, step in zip(range(0, len(owners), batch), steps, strict=True):
             mine = slice(start, start + batch)
-            runs = pool.windows(self.network, owners[mine], placements[mine])
-            loss = self.step(step, self.feed.labels[owners[mine]], runs)
+            cut = partial(self.cut, pool, owners[mine], placements[mine])
+            loss = self.step(step, self.feed.labels[owners[mine]], cut)
             self.state.setdefault("first_loss", np.array(loss))
             total += loss
             if not math.isfinite(loss):
                 break
         return total / len(steps)
 
-    def step(
-        self, number: int, labels: np.ndarray, runs: Iterable[tuple[slice, np.ndarray, Grid]]
-    ) -> float:
+    def cut(self, pool: Pool, owners: np.ndarray, placements: np.ndarray, share: slice) -> Runs:
+        return pool.windows(self.network, owners[share], placements[share])
+
+    def step(self, number: int, labels: np.ndarray, cut: Callable[[slice], Runs]) -> float:
         """One update; returns the batch's mean cross-entropy before it."""
         weights = self._condition(self.state["parameters"], self.weights)
-        limit, loss = self.settings.error_limit or math.inf, 0.0
+        limit, size = self.settings.error_limit or math.inf, -(-len(labels) // _SHARES)
 
-        def learn(work: tuple[np.ndarray, tuple[np.ndarray, np.ndarray, Grid]]) -> float:
-            gradient, (truth, windows, grid) = work
-            learning = self.targets[truth], gradient, limit
-            logs = self.network.log_probabilities(weights, windows, grid, *learning)
-            return -logs[np.arange(len(logs)), truth].sum()
+        def learn(i: int) -> float:
+            whole = self.settings.input == "whole"
+            share = slice(i, None, _SHARES) if whole else slice(i * size, (i + 1) * size)
+            self.shares[i][:], loss = 0, 0.0
+            for run, windows, grid in cut(share) if len(labels[share]) else ():
+                truth = labels[share][run]
+                learning = self.targets[truth], self.shares[i], limit
+                logs = self.network.log_probabilities(weights, windows, grid, *learning)
+                loss -= logs[np.arange(len(logs)), truth].sum()
+            return loss
 
-        parts = (
-            (labels[run][start : start + size], windows[start : start + size], grid)
-            for run, windows, grid in runs
-            for size in [-(-len(windows) // _SHARES)]
-            for start in range(0, len(windows), size)
-        )
-        for gradient in self.shares:
-            gradient[:] = 0
-        while work := list(zip(self.shares, parts, strict=False)):
-            loss += sum(spread(learn, work))
+        loss = sum(spread(learn, range(_SHARES)))
         for gradient in self.shares[1:]:
             self.gradient += gradient
         with np.errstate(all="ignore"):
