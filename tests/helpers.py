@@ -1,3 +1,4 @@
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -40,6 +41,10 @@ def write_set(folder, grains=HARD, count=8, shape=(24, 28), seed=0):
         for i in range(count):
             save(folder / name / f"{i}.png", texture([seed, label, i], grain, shape))
     return folder
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
 
 
 def as_options(settings):

@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import subprocess
+import sys
 from contextlib import ExitStack
 
 import fsspec
@@ -12,7 +13,7 @@ import pytest
 import xarray as xr
 
 import texpipe
-from tests.helpers import QUICK, ROOT, assert_same_answers
+from tests.helpers import QUICK, ROOT, assert_same_answers, blocks, write_set
 from tests.servers import BIN, SECRET, dask_scheduler, dask_worker, process, wait_for
 
 pytestmark = pytest.mark.slow
@@ -113,3 +114,20 @@ def test_train_predict_map_and_label_new_are_deployed(prefect, source, tmp_path)
     run("label-new/incoming", model=model, folder=source, out=tmp_path / "new.csv")
     assert (tmp_path / "new.csv").read_text() == (tmp_path / "p.csv").read_text()
     assert (xr.open_zarr(tmp_path / "map.zarr")["label"] == 0).all()
+
+
+def test_the_readmes_schedule_needs_no_clone(prefect_api, tmp_path):
+    [code] = [block for block in blocks("README.md", "python") if ".serve(" in block]
+    (tmp_path / "nightly.py").write_text(code)
+    write_set(tmp_path / "photos")
+    served = f"{prefect_api}/deployments/name/evaluate/nightly"
+    environment = os.environ | {
+        "PREFECT_API_URL": prefect_api,
+        "PREFECT_RUNNER_POLL_FREQUENCY": "1",
+    }
+    with process(sys.executable, "nightly.py", log=tmp_path / "log", env=environment, cwd=tmp_path):
+        deployment = wait_for(lambda: (reply := httpx.get(served)).is_success and reply.json())
+        assert deployment["schedules"][0]["schedule"]["cron"] == "0 2 * * *"
+        httpx.post(f"{prefect_api}/deployments/{deployment['id']}/create_flow_run", json={})
+        wait_for(lambda: len(texpipe.runs()))
+    assert set(texpipe.runs()["source"]) == {str(tmp_path / "photos")}

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import xarray as xr
 
-from tests.helpers import ROOT, save, texture, write_set
+from tests.helpers import ROOT, blocks, save, texture, write_set
 from texpipe.cli import main
 from texpipe.methods.nrs import NRS
 from texpipe.methods.picture import Picture
@@ -17,10 +17,6 @@ from texpipe.pipeline.variables import COORDINATES, VARIABLES
 PAGES = [ROOT / "README.md", ROOT / "storage/README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 EXAMPLES = "results", "recipes", "models", "reports"
-
-
-def blocks(page, language):
-    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
 
 
 def test_the_readmes_examples_run(tmp_path, monkeypatch, capsys):

@@ -2,6 +2,7 @@ import pytest
 
 import texpipe
 from texpipe import TexpipeError
+from texpipe.images.sources import list_unlabelled
 
 CLEAN = "path,label,group\nimages/a/0.png,007,1\nimages/b/0.png,NA,01\nimages/c/0.png,Körnung,\n"
 EXPECTED = {
@@ -76,3 +77,10 @@ def test_an_unclear_manifest_is_named_with_the_cause(source, text, message):
 def test_another_encoding_is_not_guessed(source, encoding):
     with pytest.raises(TexpipeError, match=r"set\.csv is not UTF-8"):
         ingest(source, CLEAN, encoding)
+
+
+def test_a_manifest_to_label_is_read_for_its_paths_and_masks_alone(tmp_path):
+    file = tmp_path / "new.csv"
+    file.write_text("path,label,split,groups,mask\na.png,Oak,?,1,m.png\nb.png,oak,,2,\n")
+    entries = list_unlabelled(str(file), "").entries
+    assert [(e.path, e.mask) for e in entries] == [("a.png", f"{tmp_path}/m.png"), ("b.png", "")]

@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import texpipe
-from tests.helpers import QUICK, assert_same_answers, save, texture, write_set
+from tests.helpers import QUICK, QUICK_LSTM, assert_same_answers, save, texture, write_set
 from texpipe import TexpipeError
 from texpipe.methods.jet_texton import JetTexton
 from texpipe.pipeline import ingest
@@ -186,3 +186,16 @@ def test_a_newer_store_or_result_is_refused(source, store):
     (store / "texpipe-store.json").write_text('{"format_version": 2}')
     with pytest.raises(TexpipeError, match="newer texpipe"):
         evaluate(source)
+
+
+def test_relabelled_test_images_change_the_patch_accuracy():
+    arrays = [texture(i, grain) for grain in ((0.5, 3), (3, 0.5)) for i in range(4)]
+    sides = ["train", "train", "test", "test"] * 2
+    right, swapped = (
+        texpipe.evaluate(
+            texpipe.Images(arrays, labels, splits=sides), "lstm2d", settings=QUICK_LSTM
+        )
+        for labels in ("aaaabbbb", "aabbbbaa")
+    )
+    assert right["patch_accuracy"].item() > 0.6
+    assert swapped["patch_accuracy"].item() == pytest.approx(1 - right["patch_accuracy"].item())

@@ -58,17 +58,20 @@ def list_manifest(
     if found is None:
         raise TexpipeError(f"{name} has no header row with the columns {' and '.join(required)}.")
     header_line, delimiter, header = found
-    if repeated := [column for column in COLUMNS if header.count(column) > 1]:
+    # Images that are yet to be labelled need no label, group or split, right or wrong.
+    used = COLUMNS if "label" in required else ("path", "mask")
+    if repeated := [column for column in used if header.count(column) > 1]:
         raise TexpipeError(f"{name} has more than one column called {some(repeated)}.")
     # Ignoring a column called `groups` or `splits` would let images leak into the test set.
-    if plural := [column for column in COLUMNS if column not in header and f"{column}s" in header]:
+    if plural := [column for column in used if column not in header and f"{column}s" in header]:
         raise TexpipeError(f"{name}: rename the column {plural[0]}s to {plural[0]}.")
 
     entries, faults = [], []
     for line, cells in _rows(lines, header_line, delimiter, name):
         if not any(cells) or [cell.lower() for cell in cells] == header:
             continue
-        row = dict.fromkeys(COLUMNS, "") | dict(zip(header, cells, strict=False))
+        pairs = zip(header, cells, strict=False)
+        row = dict.fromkeys(COLUMNS, "") | {name: cell for name, cell in pairs if name in used}
         if any(cells[len(header) :]):
             faults.append(f"line {line} has more cells than the header")
         elif empty := [column for column in required if not row[column]]:

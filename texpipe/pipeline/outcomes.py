@@ -11,9 +11,11 @@ from texpipe.store.records import Record, make_key
 def outcome_key(method: Recipe | Learner, split: Split) -> str:
     images = split.images
     inputs = [method.identity(), split.train_key, images.content_key(split.test), images.bands]
-    # What a recipe chooses inside its training set depends on the groups there.
-    groups = [images.column("group")[split.train].tolist()] if isinstance(method, Recipe) else []
-    return make_key(*inputs, *groups)
+    if isinstance(method, Recipe):
+        # What it chooses inside its training set depends on the groups there.
+        return make_key(*inputs, images.column("group")[split.train].tolist())
+    # Its patch accuracy is counted against the test labels.
+    return make_key(*inputs, images.labels[split.test].tolist())
 
 
 def commit_outcome(
