@@ -98,3 +98,18 @@ def test_a_huge_class_is_searched_in_its_nearest_cell():
         for q in queries
     ]
     np.testing.assert_allclose(classifier.residuals(learned, queries)[:, 0], expected, rtol=1e-5)
+
+
+@given(st.integers(1, 400), st.integers(1, 70), st.integers(1, 1000))
+def test_the_nearest_members_are_those_of_a_stable_sort(size, count, distinct):
+    from texpipe.kernels.neighbours import nearest_members
+
+    # With a query of zeros the scores are the norms.
+    norms = np.random.default_rng(size).integers(-distinct, distinct, size).astype(np.float32)
+    vectors, only = np.zeros((size, 16), np.float32), np.zeros((1, 1), np.int64)
+    near, scores = np.full((1, count), -1), np.full((1, count), np.inf, np.float32)
+    index = vectors, norms, np.array([0, size]), np.array([0, 1])
+    nearest_members(*index, vectors[:1], only, only, near, scores)
+    order = np.argsort(norms, kind="stable")[:count]
+    assert near[0].tolist() == [*order, *[-1] * (count - len(order))]
+    np.testing.assert_array_equal(scores[0, : len(order)], norms[order])

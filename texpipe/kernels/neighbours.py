@@ -11,7 +11,8 @@ import numpy as np
 from texpipe.kernels.jit import helper, kernel
 from texpipe.kernels.lanes import WIDTH, fma, load, splat, store, total
 from texpipe.kernels.nrs import squared_residuals
-from texpipe.kernels.products import cross_products, own_products
+from texpipe.kernels.products import cross_products, own_products, whole_lanes
+from texpipe.kernels.selection import take_smallest
 
 
 @helper
@@ -62,21 +63,19 @@ def nearest_members(
     norm, to `scores`. Those start as -1 and infinity.
     """
     rows, gathered = np.empty(len(queries), np.int64), np.empty_like(queries)
-    last = np.uint64(near.shape[1] - 1)
+    minima = np.empty(whole_lanes(2 * near.shape[1]), np.float32)
     for label in range(len(first_cells) - 1):
         for cell in range(first_cells[label], first_cells[label + 1]):
+            start, size = bounds[cell], bounds[cell + 1] - bounds[cell]
             asking = _rows_in(cell, cells[label], queries, rows, gathered)
-            products = cross_products(asking, vectors[bounds[cell] : bounds[cell + 1]])
+            products = cross_products(asking, vectors[start : start + size])
+            values, numbers = np.empty(size + WIDTH, np.float32), np.empty(size, np.int64)
             for i in range(len(asking)):
-                slot, start = np.uint64(slots[label, rows[i]]), np.uint64(bounds[cell])
-                for j in range(np.uint64(products.shape[1])):
-                    score, place = norms[start + j] - 2 * products[i, j], last
-                    if score < scores[slot, last]:
-                        while place and score < scores[slot, place - np.uint64(1)]:
-                            scores[slot, place] = scores[slot, place - np.uint64(1)]
-                            near[slot, place] = near[slot, place - np.uint64(1)]
-                            place -= np.uint64(1)
-                        scores[slot, place], near[slot, place] = score, start + j
+                for j in range(np.uint64(size)):
+                    values[j] = norms[np.uint64(start) + j] - (products[i, j] + products[i, j])
+                store(values, size, splat(np.inf))
+                slot = slots[label, rows[i]]
+                take_smallest(values, size, start, minima, numbers, near[slot], scores[slot])
 
 
 @helper

@@ -108,8 +108,10 @@ class NRS(Classifier):
         from texpipe.kernels.products import cross_products
 
         vectors, norms, centres = learned["vectors"], learned["norms"], learned["centres"]
-        products = cross_products(queries, centres)
-        cells = closest(products, _squared_norms(centres), learned["first_cells"])
+        cells = np.arange(len(centres))[:, None].repeat(len(queries), axis=1)
+        if len(centres) >= len(learned["first_cells"]):
+            products = cross_products(queries, centres)
+            cells = closest(products, _squared_norms(centres), learned["first_cells"])
 
         def search(wanted: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
             slots = np.cumsum(wanted).reshape(wanted.shape) - 1
