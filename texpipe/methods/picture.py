@@ -1,5 +1,6 @@
 """The one form in which methods see an image."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -86,19 +87,21 @@ class Picture:
     def standardised(self, halo: int, pixels: int = 0) -> list["Strip"]:
         """Strips whose grey has mean 0 and deviation 1 over the whole picture."""
         parts = list(self.strips(halo, pixels))
-        # A large picture is converted twice rather than held.
-        held = self.grey() if len(parts) == 1 else None
+        if len(parts) == 1:
+            held = self.grey()
+            _, mean, variance = _moments(held, self.mask)
+            return [Strip(*parts[0], mean, math.sqrt(variance) or 1, held)]
 
+        # A large picture is converted twice rather than held.
         def moments(part: tuple[Picture, slice]) -> tuple[int, float, float]:
             own = part[0].crop(part[1])
-            grey = own.grey() if held is None else held
-            return _moments(grey.ravel() if own.mask is None else grey[own.mask])
+            return _moments(own.grey(), own.mask)
 
         counts, means, variances = np.array(spread(moments, parts)).T
         shares, first = counts / counts.sum(), means[counts.argmax()]
         mean = first + shares @ (means - first)
         deviation = np.sqrt(shares @ (variances + (means - mean) ** 2))
-        return [Strip(*part, mean, deviation or 1, held) for part in parts]
+        return [Strip(*part, mean, deviation or 1, None) for part in parts]
 
 
 @dataclass(frozen=True)
@@ -131,8 +134,9 @@ class Strip:
         return values if mask is None else values[..., mask[self.rows].ravel()]
 
 
-def _moments(values: np.ndarray) -> tuple[int, float, float]:
-    """Their number, mean and variance."""
+def _moments(grey: np.ndarray, mask: np.ndarray | None) -> tuple[int, float, float]:
+    """The number, mean and variance of the values that count."""
+    values = grey.ravel() if mask is None else grey[mask]
     if not values.size:
         return 0, 0, 0
     # Measuring from one of the values keeps a flat image's variance exactly zero.
@@ -141,5 +145,5 @@ def _moments(values: np.ndarray) -> tuple[int, float, float]:
     return (
         values.size,
         float(values[0]) + mean,
-        max(np.einsum("i,i", offsets, offsets) / values.size - mean**2, 0),
+        max(float(np.einsum("i,i", offsets, offsets)) / values.size - mean**2, 0),
     )

@@ -22,6 +22,8 @@ START_PIXELS = 20_000
 CHUNK_PIXELS = 1 << 20
 # Classes share a dask-ml fit until its distances cost about as much as its overhead.
 TEXTONS_A_FIT = 60
+# Below this size, sampling an image is mostly Python's work.
+TINY_PIXELS = 5000
 
 
 @dataclass(frozen=True)
@@ -58,7 +60,8 @@ class TextonLearning:
             for block in images.blocks:
                 if len(rows := block[quotas[block] > 0]):
                     arguments = self.dictionary, images, rows, quotas[rows]
-                    future = self.job.cluster.submit(stage, _sample, *arguments)
+                    tiny = bool(images.table["inside"][rows].mean() < TINY_PIXELS)
+                    future = self.job.cluster.submit(stage, _sample, *arguments, interpreted=tiny)
                     for label in np.unique(images.labels[rows]):
                         by_class[label].append(future)
             self.pools = [
