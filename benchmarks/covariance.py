@@ -10,7 +10,7 @@ import texpipe
 from benchmarks.measure import data_folder, note
 from texpipe import api
 from texpipe.methods.dinov2 import DINOv2
-from texpipe.pipeline.descriptors import assemble
+from texpipe.pipeline.descriptors import assemble, describe_block
 from texpipe.pipeline.settings import load_settings
 
 # The source, its protocol, and the target. A target of None is the peer's figure.
@@ -51,7 +51,8 @@ def source_of(name, folder):
 def logistic_regression(source, results):
     """DINOv2's usual probe, on up to ten of the same splits, with the best of three penalties."""
     images = api._ingest(source, load_settings(), None, None, None)
-    vectors = assemble(DINOv2(), images, 1).values
+    keys = [describe_block(DINOv2(), images, i) for i in range(len(images.blocks))]
+    vectors = assemble(images, keys, 1).values
     scores = []
     for train, test in zip(
         results["is_train"].values[:10], results["is_test"].values, strict=False

@@ -11,7 +11,8 @@ from texpipe import TexpipeError
 from texpipe.methods.base import Descriptor
 from texpipe.methods.holdout import fit_weights, inner_folds, log_softmax
 from texpipe.methods.nrs import NRS
-from texpipe.methods.recipes import Member, Recipe
+from texpipe.methods.recipes import Member, Recipe, Rows
+from texpipe.pipeline.settings import load_settings
 
 
 class Given(Descriptor):
@@ -72,3 +73,16 @@ def test_without_the_extra_dinov2_says_how_to_install_it(source, monkeypatch):
     monkeypatch.setitem(sys.modules, "transformers", None)
     with pytest.raises(TexpipeError, match=r'pip install "\.\[deep\]"'):
         texpipe.evaluate(source, "jet-covariance,dinov2")
+
+
+@pytest.mark.parametrize("method", ["jet-covariance", "jet-covariance+nn"])
+def test_fitting_some_rows_part_by_part_changes_no_score(method, monkeypatch):
+    rng = np.random.default_rng(0)
+    vectors, rows = rng.normal(size=(90, 3, 261)).astype(np.float32), rng.permutation(90)[:60]
+    [member] = load_settings(overrides={"nrs.cell": 16}).build(method).members
+    expected = member.scores(member.fit(vectors[rows], rows % 3), vectors[:, 1:2] + 0.5)
+    monkeypatch.setattr("texpipe.methods.recipes._IMAGES_AT_ONCE", 7)
+    monkeypatch.setattr("texpipe.methods.whitening._ROWS_AT_ONCE", 11)
+    monkeypatch.setattr("texpipe.methods.nrs.WORK_ELEMENTS", 1)
+    found = member.scores(member.fit(Rows(vectors, rows), rows % 3), vectors[:, 1:2] + 0.5)
+    np.testing.assert_allclose(found, expected, atol=1e-3)

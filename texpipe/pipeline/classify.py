@@ -60,10 +60,8 @@ def evaluate_recipes(job: Job, work: list[tuple[Recipe, Split]], name: str) -> N
             if len(split.test) <= QUERIES_A_TASK:
                 submit(_classify, recipe, split, vectors)
                 continue
-            fitted, starts = (
-                submit(_fit, recipe, split, vectors),
-                range(0, len(split.test), QUERIES_A_TASK),
-            )
+            fitted = submit(_fit, recipe, split, vectors)
+            starts = range(0, len(split.test), QUERIES_A_TASK)
             parts = [
                 submit(_predict, recipe, split, part, vectors, fitted, priority=2)
                 for part in (slice(start, start + QUERIES_A_TASK) for start in starts)

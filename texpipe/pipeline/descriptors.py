@@ -26,32 +26,30 @@ def submit_descriptors(
     """Yield a future of each split's `Vectors`, and then see the stage through."""
     title = f"{name}: descriptors"
     if splits:
-        images, stored = splits[0].images, job.store.keys("descriptors")
-        described = [
-            job.cluster.submit(title, _describe, descriptor, images, block, key)
-            for block, key in enumerate(_keys(descriptor, images))
-            if key not in stored
+        images = splits[0].images
+        keys = [
+            job.cluster.submit(title, describe_block, descriptor, images, block)
+            for block in range(len(images.blocks))
         ]
-        vectors = job.cluster.submit(title, assemble, descriptor, images, len(splits), described)
-        del described
+        vectors = job.cluster.submit(title, assemble, images, keys, len(splits))
+        del keys
         yield from ((split, vectors) for split in splits)
     stage(title, partial(job.cluster.finish, title))
 
 
-def _keys(descriptor: Descriptor, images: ImageSet) -> list[str]:
-    identity = descriptor.early_identity()
-    return [make_key(identity, images.bands, images.content_key(rows)) for rows in images.blocks]
+def describe_block(descriptor: Descriptor, images: ImageSet, block: int) -> str:
+    """Returns the key of its record."""
+    rows, store = images.blocks[block], images.store
+    key = make_key(descriptor.early_identity(), images.bands, images.content_key(rows))
+    if not store.has("descriptors", key):
+        began = time.perf_counter()
+        arrays = {"vectors": descriptor.describe(images.read(rows), images.bands)}
+        store.write("descriptors", key, arrays, seconds=time.perf_counter() - began)
+    return key
 
 
-def _describe(descriptor: Descriptor, images: ImageSet, block: int, key: str) -> None:
-    began = time.perf_counter()
-    arrays = {"vectors": descriptor.describe(images.read(images.blocks[block]), images.bands)}
-    images.store.write("descriptors", key, arrays, seconds=time.perf_counter() - began)
-
-
-def assemble(descriptor: Descriptor, images: ImageSet, splits: int, _after: Any = None) -> Vectors:
+def assemble(images: ImageSet, keys: list[str], splits: int) -> Vectors:
     """From the store, so that the blocks are never all in memory beside the whole."""
-    keys = _keys(descriptor, images)
     first = images.store.read("descriptors", keys[0]).arrays["vectors"]
     values = np.empty((len(images), *first.shape[1:]), first.dtype)
 
