@@ -12,9 +12,13 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
+from numba.core.registry import cpu_target
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 WIDTH = 16
+# Whether the processor that numba compiles for has 32 registers of this width, and not 8 or fewer.
+# It sets how many sums a kernel advances together, and never the order within a sum.
+MANY_REGISTERS = "+avx512f" in cpu_target.target_context.codegen().magic_tuple()[2]
 
 _BITS = ir.VectorType(ir.IntType(32), WIDTH)
 _MANTISSA_BITS = 23
@@ -221,3 +225,44 @@ def splat(_: Any, value: Any) -> Any:
         return _as_vector(context, builder, values[0], value, lanes)
 
     return lanes(value), codegen
+
+
+class _Registers(types.Type):
+    def __init__(self) -> None:
+        super().__init__(name="Registers")
+
+
+@register_model(_Registers)
+class _RegistersModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, registers: _Registers) -> None:
+        super().__init__(manager, registers, ir.VectorType(ir.FloatType(), WIDTH).as_pointer())
+
+
+@intrinsic
+def registers(_: Any) -> Any:
+    """Up to 32 float32 vectors to index. In loops of constant length, they never touch memory."""
+
+    def codegen(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return cgutils.alloca_once(builder, ir.VectorType(ir.FloatType(), WIDTH), size=32)
+
+    return _Registers()(), codegen
+
+
+@type_callable(operator.getitem)
+def _type_read(_: Any) -> Any:
+    return lambda held, index: Lanes(types.float32) if isinstance(held, _Registers) else None
+
+
+@type_callable(operator.setitem)
+def _type_write(_: Any) -> Any:
+    return lambda held, index, value: types.void if isinstance(held, _Registers) else None
+
+
+@lower_builtin(operator.getitem, _Registers, types.Integer)
+def _read(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    return builder.load(builder.gep(values[0], [values[1]]))
+
+
+@lower_builtin(operator.setitem, _Registers, types.Integer, Lanes)
+def _write(context: Any, builder: Any, signature: Any, values: Any) -> None:
+    builder.store(values[2], builder.gep(values[0], [values[1]]))

@@ -18,10 +18,22 @@ from typing import Any
 import numpy as np
 
 from texpipe.kernels.jit import helper, kernel
-from texpipe.kernels.lanes import WIDTH, fma, if_less, load, repeat, splat, store
+from texpipe.kernels.lanes import (
+    MANY_REGISTERS,
+    WIDTH,
+    fma,
+    if_less,
+    load,
+    registers,
+    repeat,
+    splat,
+    store,
+)
 
 ROWS = 5
 GATES = 5
+# Vectors of a product's row, and cells of the backward pass, that share their loads.
+_ACROSS, _CELLS = (GATES, 4) if MANY_REGISTERS else (1, 2)
 
 # One element for each vector of hidden units. Its length is part of its type, and so a constant.
 Vectors = tuple[int, ...]
@@ -68,25 +80,24 @@ def _multiply(
 ) -> None:
     """c = a @ b, or c += it. `a` is read by its steps, so it may be transposed."""
     rows, columns = c.shape
-    for column in range(0, columns, WIDTH):
+    sums = registers()
+    for column in range(0, columns, _ACROSS * WIDTH):
         for row in range(0, rows, ROWS):
             out = row * columns + column
-            c0 = c1 = c2 = c3 = c4 = splat(0)
-            if add:
-                c0, c1, c2 = load(c, out), load(c, out + columns), load(c, out + 2 * columns)
-                c3, c4 = load(c, out + 3 * columns), load(c, out + 4 * columns)
+            for r in range(ROWS):
+                for v in range(_ACROSS):
+                    sums[r * _ACROSS + v] = (
+                        load(c, out + r * columns + v * WIDTH) if add else splat(0)
+                    )
             for k in range(depth):
-                at, factor = row * row_step + k * step, load(b, k * columns + column)
-                c0 = fma(repeat(a, at), factor, c0)
-                c1 = fma(repeat(a, at + row_step), factor, c1)
-                c2 = fma(repeat(a, at + 2 * row_step), factor, c2)
-                c3 = fma(repeat(a, at + 3 * row_step), factor, c3)
-                c4 = fma(repeat(a, at + 4 * row_step), factor, c4)
-            store(c, out, c0)
-            store(c, out + columns, c1)
-            store(c, out + 2 * columns, c2)
-            store(c, out + 3 * columns, c3)
-            store(c, out + 4 * columns, c4)
+                for r in range(ROWS):
+                    factor = repeat(a, (row + r) * row_step + k * step)
+                    for v in range(_ACROSS):
+                        term = load(b, k * columns + column + v * WIDTH)
+                        sums[r * _ACROSS + v] = fma(factor, term, sums[r * _ACROSS + v])
+            for r in range(ROWS):
+                for v in range(_ACROSS):
+                    store(c, out + r * columns + v * WIDTH, sums[r * _ACROSS + v])
 
 
 @kernel
@@ -210,7 +221,7 @@ def _backward(
     `flows` is (cells + 1, 4, units): what a cell sends back to its neighbours' c, then their h.
     `transposed` is the recurrent weights as (5 * units, 2, units).
     """
-    units = len(vectors) * WIDTH
+    units, sums = len(vectors) * WIDTH, registers()
     for diagonal in range(len(starts) - 2, -1, -1):
         first, last = starts[diagonal], starts[diagonal + 1]
         for place in range(first, last):
@@ -252,23 +263,20 @@ def _backward(
                 for u in range(0, units, WIDTH):
                     h = load(states, (order[place, 1 + n] * 3 + 2) * units + u)
                     store(windows, cell * windows.shape[1] + inputs + n * hidden + u, h)
-        # Two cells at a time share the loads of the weights.
-        for place in range(first, last, 2):
-            one, two = order[place, 0], order[min(place + 1, last - 1), 0]
+        for place in range(first, last, _CELLS):
             for u in range(0, units, WIDTH):
-                up_one = up_two = left_one = left_two = splat(0)
+                # Two sums for each cell: what it sends to its neighbour in the column, and the row.
+                for s in range(2 * _CELLS):
+                    sums[s] = splat(0)
                 for gate in range(GATES):
                     for k in range(gate * units, gate * units + hidden):
-                        a = repeat(gates, one * GATES * units + k)
-                        b = repeat(gates, two * GATES * units + k)
-                        up = load(transposed, 2 * k * units + u)
-                        left = load(transposed, (2 * k + 1) * units + u)
-                        up_one, up_two = fma(a, up, up_one), fma(b, up, up_two)
-                        left_one, left_two = fma(a, left, left_one), fma(b, left, left_two)
-                store(flows, (one * 4 + 2) * units + u, up_one)
-                store(flows, (one * 4 + 3) * units + u, left_one)
-                store(flows, (two * 4 + 2) * units + u, up_two)
-                store(flows, (two * 4 + 3) * units + u, left_two)
+                        for s in range(2 * _CELLS):
+                            cell = order[min(place + s // 2, last - 1), 0]
+                            weight = load(transposed, (2 * k + s % 2) * units + u)
+                            sums[s] = fma(repeat(gates, cell * GATES * units + k), weight, sums[s])
+                for s in range(2 * _CELLS):
+                    cell = order[min(place + s // 2, last - 1), 0]
+                    store(flows, (cell * 4 + 2 + s % 2) * units + u, sums[s])
 
 
 @helper

@@ -12,12 +12,14 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 
 from texpipe.kernels.jit import helper, kernel
 from texpipe.kernels.lanes import (
+    MANY_REGISTERS,
     WIDTH,
     bits_less,
     fma,
     if_less,
     load,
     magnitude,
+    registers,
     repeat,
     splat,
     sqrt,
@@ -28,7 +30,9 @@ from texpipe.kernels.products import whole_lanes
 Axes = tuple[int, ...]
 
 _TILE = 512
-_CELL_POINTS = 200
+# A scan scores this many centres against this many vectors of points at a time.
+_CENTRES, _VECTORS = 4, 2 if MANY_REGISTERS else 1
+_CELL_POINTS = 200 * _VECTORS
 _SAMPLE_STEP = 17
 # Bounds are loosened by this share of the scores' size, far more than float32 rounds them.
 _SLACK = 2e-5
@@ -47,8 +51,8 @@ def score_rows(centres: np.ndarray) -> np.ndarray:
 
 
 @helper
-def _better(score: Any, index: Any, best: Any, winner: Any) -> tuple[Any, Any]:
-    return if_less(score, best, score, best), if_less(score, best, index, winner)
+def _entry(rows: np.ndarray, candidates: np.ndarray, at: int, column: int, axes: Axes) -> Any:
+    return repeat(rows, np.int64(candidates[np.uint64(at)]) * (len(axes) + 2) + column)
 
 
 @helper
@@ -61,31 +65,34 @@ def _scan(
     winners: np.ndarray,
     axes: Axes,
 ) -> None:
-    """For each point of the tile, the best of `count` candidate rows, taken four at a time."""
-    length = len(axes) + 2
-    for spare in range(count, count + 3):
+    """For each point of the tile, the best of `count` candidate rows."""
+    for spare in range(count, count + _CENTRES - 1):
         candidates[spare] = candidates[count - 1]
-    for start in range(0, size, WIDTH):
-        best, winner = splat(np.inf), splat(0)
-        for at in range(0, count, 4):
-            # This store stops the compiler from hoisting the tile's loads out of the loop,
-            # which would spill them to unaligned stack slots.
-            winners[np.uint64(start)] = 0
-            at_a = np.int64(candidates[np.uint64(at)]) * length
-            at_b = np.int64(candidates[np.uint64(at + 1)]) * length
-            at_c = np.int64(candidates[np.uint64(at + 2)]) * length
-            at_d = np.int64(candidates[np.uint64(at + 3)]) * length
-            a, b = repeat(rows, at_a + len(axes)), repeat(rows, at_b + len(axes))
-            c, d = repeat(rows, at_c + len(axes)), repeat(rows, at_d + len(axes))
+    scores, best, winner = registers(), registers(), registers()
+    for start in range(0, size, _VECTORS * WIDTH):
+        for v in range(_VECTORS):
+            best[v], winner[v] = splat(np.inf), splat(0)
+        for at in range(0, count, _CENTRES):
+            if not MANY_REGISTERS:
+                # This store stops the compiler from hoisting the tile's loads out of the loop,
+                # which would spill them to unaligned stack slots.
+                winners[np.uint64(start)] = 0
+            for s in range(_CENTRES * _VECTORS):
+                scores[s] = _entry(rows, candidates, at + s // _VECTORS, len(axes), axes)
             for axis in range(len(axes)):
-                x = load(tile, axis * _TILE + start)
-                a, b = fma(x, repeat(rows, at_a + axis), a), fma(x, repeat(rows, at_b + axis), b)
-                c, d = fma(x, repeat(rows, at_c + axis), c), fma(x, repeat(rows, at_d + axis), d)
-            best, winner = _better(a, repeat(rows, at_a + length - 1), best, winner)
-            best, winner = _better(b, repeat(rows, at_b + length - 1), best, winner)
-            best, winner = _better(c, repeat(rows, at_c + length - 1), best, winner)
-            best, winner = _better(d, repeat(rows, at_d + length - 1), best, winner)
-        store(winners, start, winner)
+                for s in range(_CENTRES * _VECTORS):
+                    x = load(tile, axis * _TILE + start + s % _VECTORS * WIDTH)
+                    factor = _entry(rows, candidates, at + s // _VECTORS, axis, axes)
+                    scores[s] = fma(x, factor, scores[s])
+            for s in range(_CENTRES * _VECTORS):
+                v, index = (
+                    s % _VECTORS,
+                    _entry(rows, candidates, at + s // _VECTORS, len(axes) + 1, axes),
+                )
+                winner[v] = if_less(scores[s], best[v], index, winner[v])
+                best[v] = if_less(scores[s], best[v], scores[s], best[v])
+        for v in range(_VECTORS):
+            store(winners, start + v * WIDTH, winner[v])
 
 
 @kernel
@@ -95,7 +102,7 @@ def nearest(points: np.ndarray, rows: np.ndarray, axes: Axes) -> np.ndarray:
     labels = np.empty(size, np.int32)
     winners = np.empty(_TILE, np.float32)
     tile = np.zeros((len(axes), _TILE), np.float32)
-    everyone = np.empty(len(rows) + 3, np.uint32)
+    everyone = np.empty(len(rows) + _CENTRES, np.uint32)
     for c in range(len(rows)):
         everyone[c] = c
     for start in range(0, size, _TILE):
@@ -283,7 +290,7 @@ def count_pruned(
     tile = np.zeros((len(axes), _TILE), np.float32)
     owners = np.empty(_TILE, np.uint32)
     box = np.empty((2, len(axes)), np.float32)
-    winners, candidates = np.empty(_TILE, np.float32), np.empty(padded + 3, np.uint32)
+    winners, candidates = np.empty(_TILE, np.float32), np.empty(padded + _CENTRES, np.uint32)
     scores = np.empty(padded + 2 * WIDTH, np.float32)
     start = 0
     for end in ends:

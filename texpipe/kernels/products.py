@@ -9,10 +9,11 @@ import numpy as np
 from numba.extending import register_jitable
 
 from texpipe.kernels.jit import helper, kernel
-from texpipe.kernels.lanes import WIDTH, fma, load, splat, total
+from texpipe.kernels.lanes import MANY_REGISTERS, WIDTH, fma, load, registers, splat, total
 
 # This many rows stay in the first-level cache while the other array streams past them.
 _HELD_ROWS = 16
+_SIDE = 4 if MANY_REGISTERS else 2
 
 
 @register_jitable(forceinline=True)
@@ -35,15 +36,23 @@ def padded(rows: np.ndarray) -> np.ndarray:
 
 
 @helper
-def _two_by_two(
-    a: np.ndarray, i: int, next_i: int, b: np.ndarray, j: int, next_j: int, length: int
-) -> Any:
-    a0, a1, b0, b1 = i * a.shape[1], next_i * a.shape[1], j * b.shape[1], next_j * b.shape[1]
-    p = q = r = s = splat(0)
+def _square(
+    a: np.ndarray, i: int, a_rows: int, b: np.ndarray, j: int, b_rows: int, length: int, out: Any
+) -> None:
+    """Set `_SIDE` rows and columns of `out`, from (i, j) on. Past the end, the last row repeats."""
+    sums = registers()
+    for place in range(_SIDE * _SIDE):
+        sums[place] = splat(0)
     for at in range(0, length, WIDTH):
-        u, v, x, y = load(a, a0 + at), load(a, a1 + at), load(b, b0 + at), load(b, b1 + at)
-        p, q, r, s = fma(u, x, p), fma(u, y, q), fma(v, x, r), fma(v, y, s)
-    return total(p), total(q), total(r), total(s)
+        for r in range(_SIDE):
+            left = load(a, min(i + r, a_rows - 1) * a.shape[1] + at)
+            for c in range(_SIDE):
+                right = load(b, min(j + c, b_rows - 1) * b.shape[1] + at)
+                sums[r * _SIDE + c] = fma(left, right, sums[r * _SIDE + c])
+    for r in range(_SIDE):
+        for c in range(_SIDE):
+            row, column = np.uint64(min(i + r, a_rows - 1)), np.uint64(min(j + c, b_rows - 1))
+            out[row, column] = total(sums[r * _SIDE + c])
 
 
 @kernel
@@ -53,23 +62,15 @@ def cross_products(a: np.ndarray, b: np.ndarray) -> np.ndarray:
         raise ValueError("the rows differ in length")
     out = np.empty((len(a), len(b)), np.float32)
     for first in range(0, len(a), _HELD_ROWS):
-        for j in range(0, len(b), 2):
-            m = min(j + 1, len(b) - 1)
-            for i in range(first, min(first + _HELD_ROWS, len(a)), 2):
-                k = min(i + 1, len(a) - 1)
-                p, q, r, s = _two_by_two(a, i, k, b, j, m, a.shape[1])
-                out[np.uint64(i), np.uint64(j)], out[np.uint64(i), np.uint64(m)] = p, q
-                out[np.uint64(k), np.uint64(j)], out[np.uint64(k), np.uint64(m)] = r, s
+        for j in range(0, len(b), _SIDE):
+            for i in range(first, min(first + _HELD_ROWS, len(a)), _SIDE):
+                _square(a, i, len(a), b, j, len(b), a.shape[1], out)
     return out
 
 
 @kernel
 def own_products(a: np.ndarray, rows: int, length: int, out: np.ndarray) -> None:
     """The lower triangle of x @ x.T, for x = a[:rows, :length]."""
-    for i in range(0, rows, 2):
-        k = min(i + 1, rows - 1)
-        for j in range(0, i + 1, 2):
-            m = min(j + 1, rows - 1)
-            p, q, r, s = _two_by_two(a, i, k, a, j, m, length)
-            out[np.uint64(i), np.uint64(j)], out[np.uint64(i), np.uint64(m)] = p, q
-            out[np.uint64(k), np.uint64(j)], out[np.uint64(k), np.uint64(m)] = r, s
+    for i in range(0, rows, _SIDE):
+        for j in range(0, i + 1, _SIDE):
+            _square(a, i, rows, a, j, rows, length, out)
