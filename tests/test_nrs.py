@@ -45,15 +45,27 @@ def test_a_query_equal_to_repeated_training_vectors_has_no_residual():
     assert not residuals(NRS(), vectors, labels, vectors[-1:]).any()
 
 
-def test_a_large_class_uses_each_querys_nearest_members():
+@pytest.mark.parametrize("features", [5, 24, 100])
+def test_in_a_large_class_copies_of_the_query_leave_no_residual_and_others_are_unmoved(features):
     rng = np.random.default_rng(0)
-    vectors, queries = rng.random((3000, 30)), rng.random((37, 30))
+    vectors, labels = rng.random((420, features)).astype(np.float32), np.arange(420) // 400
+    vectors[:200], vectors[200] = vectors[0], 0
+    found = residuals(NRS(), vectors, labels, vectors[[0, 200, 300]])
+    assert found[:, 0].max() < 1e-5
+    expected = [equation_10(vectors[400:].astype(float), vectors[i], 0.05) for i in (0, 200, 300)]
+    np.testing.assert_allclose(found[:, 1], expected, atol=1e-5)
+
+
+@pytest.mark.parametrize(("features", "rounding"), [(7, 0), (30, 0), (64, 0), (65, 1e-4)])
+def test_a_large_class_uses_each_querys_nearest_members(features, rounding):
+    rng = np.random.default_rng(0)
+    vectors, queries = rng.random((3000, features)), rng.random((37, features))
     expected = [
         equation_10(vectors[np.argsort(np.linalg.norm(vectors - q, axis=1))[:128]], q, 0.05)
         for q in queries
     ]
     found = residuals(NRS(cell=3000), vectors, np.zeros(3000, int), queries)
-    np.testing.assert_allclose(found[:, 0], expected, atol=1e-6)
+    np.testing.assert_allclose(found[:, 0], expected, rtol=rounding, atol=1e-6)
 
 
 def clusters(sizes, seed=0, features=24):

@@ -90,7 +90,8 @@ class NRS(Classifier):
             return np.sqrt(self._whole_classes(learned, queries.astype(np.float64)))
         step = max(WORK_ELEMENTS // max(classes * most, largest, len(learned["centres"])), 16)
         parts = (queries[start : start + step] for start in range(0, len(queries), step))
-        return np.sqrt(np.vstack([self._local(learned, p, min(most, largest)) for p in parts]))
+        sizes = min(most, largest), vectors.shape[1]
+        return np.sqrt(np.vstack([self._local(learned, part, *sizes) for part in parts]))
 
     def _whole_classes(self, learned: Arrays, queries: np.ndarray) -> np.ndarray:
         from texpipe.kernels.lanes import WIDTH
@@ -102,9 +103,10 @@ class NRS(Classifier):
             squared.append(squared_residuals(*system, self.tau**2, np.empty((len(members), WIDTH))))
         return np.column_stack(squared)
 
-    def _local(self, learned: Arrays, queries: np.ndarray, most: int) -> np.ndarray:
+    def _local(self, learned: Arrays, queries: np.ndarray, most: int, features: int) -> np.ndarray:
         """The penalty grows with distance, so far members get little weight: leave them out."""
         from texpipe.kernels.neighbours import closest, local_residuals, nearest_members
+        from texpipe.kernels.nrs import residuals_in_few_features
         from texpipe.kernels.products import cross_products
 
         vectors, norms, centres = learned["vectors"], learned["norms"], learned["centres"]
@@ -136,7 +138,11 @@ class NRS(Classifier):
             squared = (own - weight * (2 * product - weight * member)).clip(0)
         asker = np.nonzero(solved)[1].copy()
         near = search(solved, most)[0] if twice else lists[solved.ravel()]
-        squared[solved] = local_residuals(vectors, queries, asker, near, self.tau**2)
+        problem = vectors, queries, asker, near, self.tau**2
+        if 2 * features <= most:
+            squared[solved] = residuals_in_few_features(*problem, features)
+        else:
+            squared[solved] = local_residuals(*problem)
         return squared.T
 
 
