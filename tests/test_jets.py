@@ -77,3 +77,10 @@ def test_users_get_lazy_jets_padded_with_nan():
     second = jets[1].values
     np.testing.assert_allclose(second[..., :12], reference_jets(arrays[1] * 1.0, 1), atol=5e-5)
     assert np.isnan(second[..., 12:]).all()
+
+
+@pytest.mark.parametrize("dtype", ["u1", "u2", "i2", "f2", "f8"])
+@pytest.mark.parametrize("weights", [[1], [0.5] * 2, [0.299, 0.587, 0.114], [0.2] * 5])
+def test_grey_is_the_luma_of_colour_and_otherwise_the_mean(dtype, weights):
+    pixels = np.random.default_rng(0).uniform(0, 200, (9, 70, len(weights))).astype(dtype)[::-1, 3:]
+    np.testing.assert_allclose(Picture(pixels, 200).grey(), pixels @ np.array(weights) / 200, 1e-6)

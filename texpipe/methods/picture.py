@@ -55,11 +55,12 @@ class Picture:
         """Intensity as float32, 1 at white: the luma of colour, or else the mean of the bands."""
         if self.bands == 1:
             return np.divide(self.pixels[..., 0], self.white, dtype=np.float32)
+        from texpipe.kernels.grey import mix_bands
+
         weights = LUMA if self.bands == 3 else np.full(self.bands, 1 / self.bands)
-        values = self.pixels.astype(np.float32)
-        grey = values[..., 0] * np.float32(weights[0] / self.white)
-        for band in range(1, self.bands):
-            grey += values[..., band] * np.float32(weights[band] / self.white)
+        kind = np.uint8 if self.pixels.dtype == np.uint8 else np.float32
+        values, grey = np.ascontiguousarray(self.pixels, kind), np.empty(self.shape, np.float32)
+        mix_bands(values.ravel(), (weights / self.white).astype(np.float32), grey.ravel())
         return grey
 
     def values(self, bands: int) -> np.ndarray:
