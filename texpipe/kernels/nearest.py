@@ -30,6 +30,7 @@ from texpipe.kernels.products import whole_lanes
 Axes = tuple[int, ...]
 
 _TILE = 512
+_HELD_POINTS = 4 * _TILE
 # A scan scores this many centres against this many vectors of points at a time.
 _CENTRES, _VECTORS = 4, 2 if MANY_REGISTERS else 1
 _CELL_POINTS = 200 * _VECTORS
@@ -120,13 +121,18 @@ def nearest(points: np.ndarray, rows: np.ndarray, axes: Axes) -> np.ndarray:
 
 @kernel
 def count_plain(
-    points: np.ndarray, owner: np.ndarray, rows: np.ndarray, counts: np.ndarray, axes: Axes
+    points: np.ndarray, owner: int, rows: np.ndarray, counts: np.ndarray, axes: Axes
 ) -> None:
-    """Add each point to counts[dictionary, its owner, its nearest centre]."""
-    for s in range(len(rows)):
-        labels = nearest(points, rows[s], axes)
-        for i in range(len(labels)):
-            counts[s, np.uint64(owner[i]), np.uint64(labels[i])] += 1
+    """Add each point to counts[dictionary, owner, its nearest centre]. `points` may be a view."""
+    for start in range(0, points.shape[1], _HELD_POINTS):
+        held = np.empty((len(axes), min(_HELD_POINTS, points.shape[1] - start)), np.float32)
+        for d in range(len(axes)):
+            for i in range(held.shape[1]):
+                held[d, i] = points[d, np.uint64(start + i)]
+        for s in range(len(rows)):
+            own = counts[s, owner]
+            for label in nearest(held, rows[s], axes):
+                own[np.uint64(label)] += 1
 
 
 @helper
@@ -271,7 +277,7 @@ def _enclose(tile: np.ndarray, size: int, box: np.ndarray, work: np.ndarray, axe
 def count_pruned(
     points: np.ndarray, owner: np.ndarray, rows: np.ndarray, counts: np.ndarray, axes: Axes
 ) -> None:
-    """The same counts as `count_plain`, from far fewer distances.
+    """The same counts as `count_plain`, with an owner for each point, from far fewer distances.
 
     Points are sorted once into small cells, which then serve every dictionary in `rows`.
     """

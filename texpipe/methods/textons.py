@@ -116,12 +116,16 @@ def count_nearest(
     count, textons, filters = dictionaries.shape
     counts = np.zeros((count, owners, textons), np.int32)
     rows = np.array([nearest.score_rows(dictionary) for dictionary in dictionaries])
-    prunes = count * textons >= PRUNE_FROM_TEXTONS and filters <= PRUNE_UP_TO_FILTERS
-    kernel = nearest.count_pruned if prunes else nearest.count_plain
-    for group in _groups(pieces, GROUP_PIXELS if prunes else 0):
+    axes = tuple(range(filters))
+    if count * textons < PRUNE_FROM_TEXTONS or filters > PRUNE_UP_TO_FILTERS:
+        for owner, piece in pieces:
+            nearest.count_plain(piece, owner, rows, counts, axes)
+        return counts
+    for group in _groups(pieces, GROUP_PIXELS):
         points = np.concatenate([piece for _, piece in group], axis=1)
-        owner = np.repeat([owner for owner, _ in group], [piece.shape[1] for _, piece in group])
-        kernel(np.ascontiguousarray(points), owner, rows, counts, tuple(range(filters)))
+        owned = np.array([owner for owner, _ in group], np.int32)
+        owned = owned.repeat([piece.shape[1] for _, piece in group])
+        nearest.count_pruned(np.ascontiguousarray(points), owned, rows, counts, axes)
     return counts
 
 
