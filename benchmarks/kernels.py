@@ -2,18 +2,21 @@
 
 import cv2
 import faiss
+import numba
 import numpy as np
 from PIL import Image
 from threadpoolctl import threadpool_limits
 
 from benchmarks import peers
-from benchmarks.measure import best_times, compare, data_folder
+from benchmarks.measure import best_times, compare, data_folder, note
+from texpipe.kernels.lanes import MANY_REGISTERS, WIDTH, fma, load, registers, total
 from texpipe.methods.jets import JetFilters
 from texpipe.methods.kmeans import start_centres
 from texpipe.methods.nrs import NRS
 from texpipe.methods.textons import count_nearest
 
 BLOCK = 26
+SUMS = 12 if MANY_REGISTERS else 6
 
 
 def main():
@@ -26,6 +29,22 @@ def main():
         jets(greys[:: len(greys) // BLOCK][:BLOCK])
         assignment(greys)
         nrs()
+    values, steps = np.ones(2 * WIDTH, np.float32), 10**7
+    [seconds] = best_times(lambda: multiply_and_add(values, steps))
+    note("the core's limit", f"{2 * WIDTH * SUMS * steps / seconds / 1e9:.0f} GFLOP/s in float32")
+
+
+@numba.njit
+def multiply_and_add(values, steps):
+    sums, factor = registers(), load(values, 0)
+    for s in range(SUMS):
+        sums[s] = load(values, s)
+    for _ in range(steps):
+        for s in range(SUMS):
+            sums[s] = fma(factor, factor, sums[s])
+    for s in range(SUMS):
+        factor = factor + sums[s]
+    return total(factor)
 
 
 def jets(greys):
