@@ -1,5 +1,7 @@
 import os
 import shutil
+import subprocess
+import sys
 
 import dask
 import numpy as np
@@ -13,6 +15,16 @@ from texpipe.methods import idle, picture, textons
 from texpipe.pipeline.cluster import Cluster
 from texpipe.pipeline.stages import watching
 from texpipe.store.models import model_digest
+
+
+def test_the_local_cluster_stays_out_of_the_programs_log(source):
+    # In a new process, since dask looks at the root logger as it is imported.
+    program = (
+        f"import logging, texpipe; logging.basicConfig(); texpipe.ingest({str(source)!r});"
+        "logging.getLogger('distributed').info('afterwards')"
+    )
+    run = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert run.stderr == "INFO:distributed:afterwards\n"
 
 
 def test_an_absent_scheduler_is_named(source):

@@ -119,6 +119,12 @@ class Cluster(ExitStack):
         from distributed import LocalCluster
 
         self.enter_context(threadpool_limits(1))
+        # `silence_logs` misses the root logger's handlers, such as Prefect's or the user's.
+        logger, sink = logging.getLogger("distributed"), logging.NullHandler()
+        self.callback(setattr, logger, "propagate", logger.propagate)
+        self.callback(logger.removeHandler, sink)
+        logger.propagate = False
+        logger.addHandler(sink)
         with dask.config.set({"distributed.worker.profile.enabled": False}):
             cluster = LocalCluster(
                 n_workers=1,
