@@ -32,7 +32,8 @@ Axes = tuple[int, ...]
 _TILE = 512
 _HELD_POINTS = 4 * _TILE
 # A scan scores this many centres against this many vectors of points at a time.
-_CENTRES, _VECTORS = 4, 2 if MANY_REGISTERS else 1
+_CENTRES = 4
+_VECTORS = 2 if MANY_REGISTERS else 1
 _CELL_POINTS = 200 * _VECTORS
 _SAMPLE_STEP = 17
 # Bounds are loosened by this share of the scores' size, far more than float32 rounds them.
@@ -86,10 +87,8 @@ def _scan(
                     factor = _entry(rows, candidates, at + s // _VECTORS, axis, axes)
                     scores[s] = fma(x, factor, scores[s])
             for s in range(_CENTRES * _VECTORS):
-                v, index = (
-                    s % _VECTORS,
-                    _entry(rows, candidates, at + s // _VECTORS, len(axes) + 1, axes),
-                )
+                v = s % _VECTORS
+                index = _entry(rows, candidates, at + s // _VECTORS, len(axes) + 1, axes)
                 winner[v] = if_less(scores[s], best[v], index, winner[v])
                 best[v] = if_less(scores[s], best[v], scores[s], best[v])
         for v in range(_VECTORS):

@@ -121,7 +121,7 @@ def count_nearest(
         for owner, piece in pieces:
             nearest.count_plain(piece, owner, rows, counts, axes)
         return counts
-    for group in _groups(pieces, GROUP_PIXELS):
+    for group in _groups(pieces):
         points = np.concatenate([piece for _, piece in group], axis=1)
         owned = np.array([owner for owner, _ in group], np.int32)
         owned = owned.repeat([piece.shape[1] for _, piece in group])
@@ -129,14 +129,12 @@ def count_nearest(
     return counts
 
 
-def _groups(
-    pieces: Iterable[tuple[int, np.ndarray]], pixels: int
-) -> Iterator[list[tuple[int, np.ndarray]]]:
+def _groups(pieces: Iterable[tuple[int, np.ndarray]]) -> Iterator[list[tuple[int, np.ndarray]]]:
     group, held = [], 0
     for owner, piece in pieces:
         group.append((owner, piece))
         held += piece.shape[1]
-        if held > pixels:
+        if held > GROUP_PIXELS:
             yield group
             group, held = [], 0
     if held:
