@@ -56,8 +56,8 @@ def test_in_a_large_class_copies_of_the_query_leave_no_residual_and_others_are_u
     np.testing.assert_allclose(found[:, 1], expected, atol=1e-5)
 
 
-@pytest.mark.parametrize(("features", "rounding"), [(7, 0), (30, 0), (64, 0), (65, 1e-4)])
-def test_a_large_class_uses_each_querys_nearest_members(features, rounding):
+@pytest.mark.parametrize("features", [7, 30, 64, 65])
+def test_a_large_class_uses_each_querys_nearest_members(features):
     rng = np.random.default_rng(0)
     vectors, queries = rng.random((3000, features)), rng.random((37, features))
     expected = [
@@ -65,7 +65,7 @@ def test_a_large_class_uses_each_querys_nearest_members(features, rounding):
         for q in queries
     ]
     found = residuals(NRS(cell=3000), vectors, np.zeros(3000, int), queries)
-    np.testing.assert_allclose(found[:, 0], expected, rtol=rounding, atol=1e-6)
+    np.testing.assert_allclose(found[:, 0], expected, atol=1e-6)
 
 
 def clusters(sizes, seed=0, features=24):
