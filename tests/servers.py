@@ -32,6 +32,14 @@ def free_port():
         return probe.getsockname()[1]
 
 
+def ask_prefect(method, url, body=None):
+    """Through Prefect's client, which retries the 503 of a busy database and raises on errors."""
+    from prefect.client.base import PrefectHttpxSyncClient
+
+    with PrefectHttpxSyncClient() as client:
+        return client.request(method, url, json=body)
+
+
 def wait_for(condition, seconds=120):
     deadline = time.monotonic() + seconds
     while not (value := condition()):

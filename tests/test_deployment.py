@@ -14,7 +14,7 @@ import xarray as xr
 
 import texpipe
 from tests.helpers import QUICK, ROOT, assert_same_answers, blocks, write_set
-from tests.servers import BIN, SECRET, dask_scheduler, dask_worker, process, wait_for
+from tests.servers import BIN, SECRET, ask_prefect, dask_scheduler, dask_worker, process, wait_for
 
 pytestmark = pytest.mark.slow
 
@@ -50,13 +50,13 @@ def prefect(prefect_api, bucket, tmp_path):
 
 def test_a_schedule_fires_on_a_cluster_with_s3(prefect, prefect_api, bucket, source, tmp_path):
     def post(path, **body):
-        return httpx.post(f"{prefect_api}/{path}", json=body).raise_for_status().json()
+        return ask_prefect("POST", f"{prefect_api}/{path}", body).json()
 
     fsspec.filesystem("s3").put(str(source), f"{bucket}/images", recursive=True)
     settings = QUICK | {"splits": 2, "method": "jet-texton"}
     entry = {"source": f"{bucket}/images", **settings}
     (tmp_path / "checkout/storage/catalogue.yaml").write_text(json.dumps({"demo": entry}))
-    nightly = httpx.get(f"{prefect_api}/deployments/name/rerun/nightly").json()
+    nightly = ask_prefect("GET", f"{prefect_api}/deployments/name/rerun/nightly").json()
     assert nightly["schedules"][0]["schedule"]["cron"] == "0 2 * * *"
 
     def runs():
@@ -72,13 +72,13 @@ def test_a_schedule_fires_on_a_cluster_with_s3(prefect, prefect_api, bucket, sou
             "parameters": {"store": f"{bucket}/store", "scheduler": address},
         }
         path = f"{prefect_api}/deployments/{nightly['id']}/schedules"
-        [created] = httpx.post(path, json=[schedule]).raise_for_status().json()
+        [created] = ask_prefect("POST", path, [schedule]).json()
         try:
             ended = wait_for(
                 lambda: [r for r in runs() if r["state_type"] in ("COMPLETED", "FAILED")], 240
             )
         finally:
-            httpx.delete(f"{path}/{created['id']}")
+            ask_prefect("DELETE", f"{path}/{created['id']}")
     assert (ended[0]["state_name"], ended[0]["auto_scheduled"]) == ("Completed", True)
     assert "CANCELLED" in {run["state_type"] for run in runs()}
 
@@ -128,6 +128,6 @@ def test_the_readmes_schedule_needs_no_clone(prefect_api, tmp_path):
     with process(sys.executable, "nightly.py", log=tmp_path / "log", env=environment, cwd=tmp_path):
         deployment = wait_for(lambda: (reply := httpx.get(served)).is_success and reply.json())
         assert deployment["schedules"][0]["schedule"]["cron"] == "0 2 * * *"
-        httpx.post(f"{prefect_api}/deployments/{deployment['id']}/create_flow_run", json={})
+        ask_prefect("POST", f"{prefect_api}/deployments/{deployment['id']}/create_flow_run", {})
         wait_for(lambda: len(texpipe.runs()))
     assert set(texpipe.runs()["source"]) == {str(tmp_path / "photos")}

@@ -2,7 +2,6 @@ import importlib.util
 import json
 import os
 
-import httpx
 import numpy as np
 import pytest
 import xarray as xr
@@ -21,7 +20,7 @@ from tests.helpers import (
     texture,
     write_set,
 )
-from tests.servers import free_port, local_cluster, wait_for
+from tests.servers import ask_prefect, free_port, local_cluster, wait_for
 from texpipe import TexpipeError, flows
 from texpipe.reporting.markdown import escape
 
@@ -32,7 +31,7 @@ def api(prefect_api):
     from prefect.settings import PREFECT_API_URL, temporary_settings
 
     def query(what, **filters):
-        return httpx.post(f"{prefect_api}/{what}/filter", json=filters).raise_for_status().json()
+        return ask_prefect("POST", f"{prefect_api}/{what}/filter", filters).json()
 
     with temporary_settings({PREFECT_API_URL: prefect_api}):
         yield query
